@@ -36,7 +36,7 @@ def forever(planning: Planning, seconds: int, *, yes: bool) -> NoReturn:
     from reconciler.cli import output
     from reconciler.cli.left_running import LeftRunning
 
-    last_seen, started, left = None, False, LeftRunning(planning.form)
+    last_seen, started, left = None, False, LeftRunning(planning.reporting.form)
     while True:
         pause = seconds
         try:
@@ -77,14 +77,13 @@ def _carry_out(
     from reconciler.cli import output
     from reconciler.engine.values import ApplyResult
     from reconciler.report.progress import ProgressReport
-    from reconciler.report.text import result_text
 
-    planning.show(made)
+    planning.reporting.planned(made)
     if not made.errors and made.destructive and not yes and (refusal := _ask(planning, made, may_ask)):
         output.show_problems("error", [refusal])
         made = replace(made, errors=(refusal,))
     if made.errors:
-        planning.show_json(made)
+        planning.reporting.ended(made)
         return ApplyResult(errors=made.errors)
 
     report = ProgressReport(output.diagnostics, profile.masker)
@@ -92,11 +91,7 @@ def _carry_out(
         output.diagnostics.print()
     with report.showing():
         result = apply_observed(made, report, allow_destructive=True, wait=wait)
-    output.show_problems("warning", result.warnings)
-    output.show_problems("error", [*result.errors, *result.lost])
-    if planning.form == "text":
-        output.show(result_text(result, made))
-    planning.show_json(made, result)
+    planning.reporting.ended(made, result)
     return result
 
 
@@ -109,8 +104,8 @@ def _ask(planning: Planning, made: "Plan", may_ask: bool) -> Problem | None:
         return Problem("the plan is destructive, and --every does not ask", "Apply it once by hand, or pass --yes.")
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         return Problem("the plan is destructive, and there is no terminal to ask on", "Review it, then pass --yes.")
-    if planning.form != "text" or not sys.stdout.isatty():
-        for text in plan_text(made, verbose=planning.verbose):
+    if planning.reporting.form != "text" or not sys.stdout.isatty():
+        for text in plan_text(made, verbose=planning.reporting.verbose):
             output.diagnostics.print(text)
     if click.confirm("\nThis plan is destructive. Carry it out?", err=True):
         return None

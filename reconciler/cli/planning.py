@@ -4,14 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import click
-
 from reconciler.cli.options import ProfileChoice
+from reconciler.cli.reporting import Reporting
 from reconciler.errors import ReconcileError
 
 if TYPE_CHECKING:
     from reconciler.cloud.session import Session
-    from reconciler.engine.values import ApplyResult, Plan
+    from reconciler.engine.values import Plan
     from reconciler.profile import Profile
 
 
@@ -21,8 +20,7 @@ class Planning:
     auth: str | None
     only: tuple[str, ...]
     retry: bool
-    form: str
-    verbose: bool
+    reporting: Reporting
     _session: "Session | None" = None
 
     def make(self, adjust: Callable[["Profile"], "Profile"] = lambda profile: profile) -> tuple["Profile", "Plan"]:
@@ -39,24 +37,9 @@ class Planning:
             from reconciler.cli.output import problems_of
             from reconciler.engine.values import Plan
 
-            self.show_json(Plan((), (), (), (), (), problems_of(error)))
+            self.reporting.ended(Plan((), (), (), (), (), problems_of(error)))
             raise
         return profile, made
-
-    def show(self, made: "Plan") -> None:
-        from reconciler.cli import output
-        from reconciler.report.text import plan_summary, plan_text
-
-        output.show(plan_text(made, verbose=self.verbose) if self.form == "text" else ())
-        output.show_problems("warning", made.warnings)
-        output.show_problems("error", made.errors)
-        output.show([plan_summary(made)] if self.form == "text" else ())
-
-    def show_json(self, made: "Plan", result: "ApplyResult | None" = None) -> None:
-        if self.form == "json":
-            from reconciler.report.as_json import plan_json
-
-            click.echo(plan_json(made, result, verbose=self.verbose))
 
     def _sign_in(self, profile: "Profile") -> "Session":
         from reconciler.connection import open_session, wants_sandbox

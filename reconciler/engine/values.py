@@ -16,6 +16,8 @@ class Action(StrEnum):
     UPLOAD = "upload"
     SUBMIT = "submit"
     CANCEL = "cancel"
+    DELETE = "delete"
+    ARCHIVE = "archive"
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,15 @@ class Timetable:
     """The next ones, in ISO 8601 and the schedule's own time zone. None for one that is disabled or over."""
 
 
+@dataclass(frozen=True)
+class Leftover:
+    """Something that the profile owns, and that the plan leaves in Azure although it is not wanted any more."""
+
+    address: str
+    reason: str
+    """Why it stays."""
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     """What an apply would do. It holds no secret. With `errors` it is blocked, and cannot be applied."""
@@ -86,6 +97,7 @@ class Plan:
     warnings: tuple[Problem, ...]
     errors: tuple[Problem, ...]
     schedules: tuple[Timetable, ...] = ()
+    leftovers: tuple[Leftover, ...] = ()
 
     @property
     def destructive(self) -> bool:

@@ -16,6 +16,7 @@ def plan_json(plan: Plan, result: ApplyResult | None = None, *, verbose: bool = 
         "changes": [_change(change, verbose) for change in plan.changes],
         "jobs": [asdict(job) for job in plan.jobs],
         "schedules": [asdict(timetable) for timetable in plan.schedules],
+        "leftovers": [asdict(leftover) for leftover in plan.leftovers],
         "unchanged": plan.unchanged,
         "unchecked": _problems(plan.unchecked),
         "warnings": _problems(plan.warnings),

@@ -32,6 +32,8 @@ ACTIONS = {
     Action.UPLOAD: ("^", "cyan", "uploading", "uploaded"),
     Action.CANCEL: ("x", "red", "cancelling", "cancelled"),
     Action.SUBMIT: (">", "magenta", "submitting", "submitted"),
+    Action.DELETE: ("-", "red", "deleting", "deleted"),
+    Action.ARCHIVE: ("-", "red", "archiving", "archived"),
 }
 _STATUS_STYLES = {"Completed": "green", "Failed": "bold red", "Canceled": "bold red"}
 _INDENT = " " * 8
@@ -47,6 +49,8 @@ def plan_text(plan: Plan, *, verbose: bool = False) -> Iterator[Text]:
         yield line()
     for problem in plan.unchecked:
         yield from problem_lines("unchecked", problem)
+    for leftover in plan.leftovers:
+        yield line((leftover.address, "bold"), f": {leftover.reason}")
     for job in plan.jobs:
         if job.address not in submitted:
             yield job_line(job)
