@@ -3,6 +3,7 @@
 import click
 
 from reconciler.cli.options import ProfileChoice, takes_profile
+from reconciler.errors import ReconcileError
 
 
 @click.command()
@@ -14,10 +15,16 @@ def validate(choice: ProfileChoice) -> None:
     Example:
       reconcile validate profile.yaml --overlay prod
     """
-    from reconciler.cli.output import show, show_problems
+    from reconciler.cli.output import problems_of, show, show_problems
+    from reconciler.cli.reporting import summarise_validation
     from reconciler.report.terminal import line
 
-    profile = choice.load()
+    try:
+        profile = choice.load()
+    except ReconcileError as error:
+        summarise_validation(choice, problems_of(error), ())
+        raise
+    summarise_validation(choice, (), profile.warnings)
     show_problems("warning", profile.warnings)
     show([line(choice.path, (" is valid.", "green"))])
 

@@ -1,5 +1,6 @@
 """Results go to stdout. Progress and diagnostics go to stderr."""
 
+import io
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -7,8 +8,9 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from reconciler.engine.redaction import masked
-from reconciler.errors import Problem, ProfileError, ReconcileError
+from reconciler.errors import Problem, ProfileError, ReconcileError, explained
 from reconciler.masking import Masker
+from reconciler.report import ci
 from reconciler.report.run_text import download_line
 from reconciler.report.terminal import console, line, problem_lines
 from reconciler.report.text import job_line
@@ -31,6 +33,28 @@ def write(text: str) -> None:
     results.file.flush()
 
 
+def write_utf8(text: str) -> None:
+    """Windows would write a redirected stdout in its own code page."""
+    if isinstance(results.file, io.TextIOWrapper):
+        results.file.reconfigure(encoding="utf-8")
+    write(text)
+
+
+def summarise_step(markdown: str) -> None:
+    """Under CI, puts it on the run's page."""
+    try:
+        if (runner := ci.runner()) and (command := runner.summarise(markdown)):
+            _tell_runner(command)
+    except OSError as error:
+        show_problems("warning", [Problem(f"the step summary was not written: {explained(error).message}")])
+
+
+def _tell_runner(command: str) -> None:
+    """Past the console, which would colour it."""
+    diagnostics.file.write(f"{command}\n")
+    diagnostics.file.flush()
+
+
 def remark(text: str) -> None:
     diagnostics.print(line((text, "dim")))
 
@@ -50,9 +74,13 @@ def show_followed(outcome: "Followed", masker: Masker) -> int:
 
 
 def show_problems(level: str, problems: Iterable[Problem]) -> None:
+    """Under CI as annotations, which the runner also puts in its log."""
+    runner = ci.runner()
     for problem in problems:
-        for text in problem_lines(level, problem):
-            diagnostics.print(text)
+        if runner:
+            _tell_runner(runner.annotation(level, problem))
+        else:
+            diagnostics.print(Text("\n").join(problem_lines(level, problem)))
 
 
 def problems_of(error: ReconcileError) -> tuple[Problem, ...]:

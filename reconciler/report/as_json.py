@@ -6,6 +6,7 @@ from typing import Any
 
 from reconciler.engine.values import ApplyResult, Change, FileChanges, Plan
 from reconciler.errors import Problem
+from reconciler.report.terminal import defused_json
 
 FORMAT = 1
 
@@ -31,7 +32,7 @@ def plan_json(plan: Plan, result: ApplyResult | None = None, *, verbose: bool = 
             "errors": _problems(result.errors),
             "lost": _problems(result.lost),
         }
-    return json.dumps(document, indent=2)
+    return defused_json(json.dumps(document, indent=2))
 
 
 def _change(change: Change, verbose: bool) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from rich.text import Text
 
-from reconciler.report.terminal import line, printable
+from reconciler.report.terminal import defused_json, line, printable
 
 Cell = str | tuple[str, str]
 """Text, or text and a style."""
@@ -39,7 +39,7 @@ def record_of(value: Any) -> dict[str, Any]:
 
 
 def as_json(**parts: Any) -> str:
-    return json.dumps({"format": _FORMAT, **_plain(parts)}, indent=2, allow_nan=False) + "\n"
+    return defused_json(json.dumps({"format": _FORMAT, **_plain(parts)}, indent=2, allow_nan=False)) + "\n"
 
 
 def as_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:

@@ -1,4 +1,4 @@
-"""Consoles on which users' text stays text: no markup, no emoji codes, no escape sequences."""
+"""Consoles on which users' text stays text: no markup, no emoji codes, no escape sequences, no CI commands."""
 
 import re
 
@@ -11,6 +11,9 @@ from reconciler.errors import Problem
 # Control characters, line separators, and the marks that reorder what a reviewer sees.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNPRINTABLE_IN_LOG = re.compile(_UNPRINTABLE.pattern.replace("\x0a", "\x0b"))
+# A CI runner obeys `##[` and `##vso[` anywhere in a line, and `::name` at its start.
+_COMMAND_WITHIN = re.compile(r"(?i)(##(?:vso)?)\[")
+_COMMAND_AT_START = re.compile(r"(?m)^([^\S\n]*:)(?=:[A-Za-z])")
 _LEVEL_STYLES = {"error": "bold red", "warning": "bold yellow", "unchecked": "bold yellow"}
 
 
@@ -18,8 +21,20 @@ def console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, soft_wrap=True, markup=False, emoji=False, highlight=False)
 
 
+def defused_json(text: str) -> str:
+    """The same JSON. It has `##` only inside strings, and no line of it starts with a colon."""
+    return _COMMAND_WITHIN.sub(r"\1\\u005b", text)
+
+
 def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(_escaped, text)
+    return _defused(_UNPRINTABLE.sub(_escaped, text))
+
+
+def _defused(text: str) -> str:
+    """Everywhere, since a container in CI does not see the variables that would tell."""
+    if "##" in text:
+        text = _COMMAND_WITHIN.sub(r"\1\\[", text)
+    return _COMMAND_AT_START.sub(r"\1\\", text) if "::" in text else text
 
 
 def _escaped(found: re.Match[str]) -> str:
@@ -31,7 +46,7 @@ def print_log(on: Console, text: str, label: str | None) -> None:
     margin = f"{printable(label)} | " if label else ""
     if margin and on.color_system and not on.legacy_windows:
         margin = f"\x1b[2m{margin}\x1b[0m"
-    text = margin + _UNPRINTABLE_IN_LOG.sub(_escaped, text).replace("\n", f"\n{margin}") + "\n"
+    text = margin + _defused(_UNPRINTABLE_IN_LOG.sub(_escaped, text)).replace("\n", f"\n{margin}") + "\n"
     if on.is_interactive:  # Through the console, which moves a live display out of the way.
         on.print(Segments([Segment(text)]), end="")
     else:

@@ -19,6 +19,7 @@ from reconciler.engine.values import (
     Plan,
     StepResult,
     StepStatus,
+    Timetable,
 )
 from reconciler.masking import MASK
 from reconciler.report.terminal import line, problem_lines
@@ -55,8 +56,12 @@ def plan_text(plan: Plan, *, verbose: bool = False) -> Iterator[Text]:
         if job.address not in submitted:
             yield job_line(job)
     for timetable in plan.schedules:
-        moments = [datetime.fromisoformat(firing).strftime("%a %Y-%m-%d %H:%M %z") for firing in timetable.firings]
-        yield line((timetable.address, "bold"), f": fires next at {listed(moments)}" if moments else ": will not fire")
+        yield line((timetable.address, "bold"), f": {firings(timetable)}")
+
+
+def firings(timetable: Timetable) -> str:
+    moments = [datetime.fromisoformat(firing).strftime("%a %Y-%m-%d %H:%M %z") for firing in timetable.firings]
+    return f"fires next at {listed(moments)}" if moments else "will not fire"
 
 
 def _change(change: Change, run: str | None, verbose: bool) -> Iterator[Text]:
@@ -76,27 +81,37 @@ def _change(change: Change, run: str | None, verbose: bool) -> Iterator[Text]:
 def _field(field: FieldChange, width: int, is_new: bool) -> Text:
     name = f"{_INDENT}{field.path:<{width}} = "
     if is_new:
-        return line(name, (_value(field.after), "green"))
+        return line(name, (value(field.after), "green"))
     forces = ("  # forces replacement", "bold red") if field.forces_replacement else ""
-    if field.before == field.after == MASK:
+    if is_new_secret(field):
         return line(name, ("(a new secret)", "yellow"), forces)
-    return line(name, (_value(field.before), "red"), " -> ", (_value(field.after), "green"), forces)
+    return line(name, (value(field.before), "red"), " -> ", (value(field.after), "green"), forces)
 
 
-def _value(value: object) -> str:
-    text = shown(value)
+def is_new_secret(field: FieldChange) -> bool:
+    return bool(field.before == field.after == MASK)
+
+
+def value(of_field: object) -> str:
+    text = shown(of_field)
     return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 50]} ... {text[-45:]}"
 
 
 def _files(files: FileChanges, is_code: bool, verbose: bool) -> Iterator[Text]:
-    groups = (("+", files.added, "green"), ("~", files.changed, "yellow"), ("-", files.deleted, "red"))
-    if is_code:
-        yield line(_INDENT, f"code = {counted(len(files.added), 'file')} ({size(files.bytes)})")
-    else:
-        counts = ((f"{sign}{len(names):,} ", colour if names else "") for sign, names, colour in groups)
-        yield line(_INDENT, *counts, f"({size(files.bytes)}), {files.unchanged:,} unchanged")
-    for sign, names, colour in groups if verbose else ():
+    yield line(_INDENT) + file_counts(files, is_code=is_code)
+    for sign, names, colour in _groups(files) if verbose else ():
         yield from (line(_INDENT, "  ", (f"{sign} {name}", colour)) for name in names)
+
+
+def file_counts(files: FileChanges, *, is_code: bool) -> Text:
+    if is_code:
+        return line(f"code = {counted(len(files.added), 'file')} ({size(files.bytes)})")
+    counts = ((f"{sign}{len(names):,} ", colour if names else "") for sign, names, colour in _groups(files))
+    return line(*counts, f"({size(files.bytes)}), {files.unchanged:,} unchanged")
+
+
+def _groups(files: FileChanges) -> list[tuple[str, tuple[str, ...], str]]:
+    return [("+", files.added, "green"), ("~", files.changed, "yellow"), ("-", files.deleted, "red")]
 
 
 def job_line(job: JobState) -> Text:
@@ -110,12 +125,23 @@ def plan_summary(plan: Plan) -> Text:
         return line(
             (f"The plan is blocked by {counted(len(plan.errors), 'error')}.", "bold red"), " Nothing was changed."
         )
-    rest = f"{len(plan.unchanged):,} unchanged" + (f", {len(plan.unchecked):,} unchecked" if plan.unchecked else "")
     if not plan.changes:
-        return line(("No changes.", "bold green"), f" {rest}.")
+        return line(("No changes.", "bold green"), f" {left_alone(plan)}.")
+    return line(("Plan: ", "bold"), f"{to_do(plan)}; {left_alone(plan)}.")
+
+
+def to_do(plan: Plan) -> str:
     counts = Counter(change.action for change in plan.changes)
-    todo = ", ".join(f"{counts[action]:,} to {action}" for action in ACTIONS if counts[action])
-    return line(("Plan: ", "bold"), f"{todo}; {rest}.")
+    return ", ".join(f"{counts[action]:,} to {action}" for action in ACTIONS if counts[action])
+
+
+def left_alone(plan: Plan) -> str:
+    return f"{len(plan.unchanged):,} unchanged" + (f", {len(plan.unchecked):,} unchecked" if plan.unchecked else "")
+
+
+def done(result: ApplyResult) -> str:
+    counts = Counter(step.action for step in result.steps if step.status is StepStatus.DONE)
+    return ", ".join(f"{counts[action]:,} {words[3]}" for action, words in ACTIONS.items() if counts[action])
 
 
 def result_text(result: ApplyResult, plan: Plan) -> Iterator[Text]:
@@ -129,12 +155,11 @@ def result_text(result: ApplyResult, plan: Plan) -> Iterator[Text]:
             yield job_line(job)
             if job.url and job.status != "Completed":
                 yield line("  ", job.url)
-    yield from (_download(download) for download in result.downloads if download.fetched)
+    yield from (fetched_line(download) for download in result.downloads if download.fetched)
 
 
 def _steps(result: ApplyResult) -> Iterator[Text]:
-    done = Counter(step.action for step in result.steps if step.status is StepStatus.DONE)
-    tally = ", ".join(f"{done[action]:,} {words[3]}" for action, words in ACTIONS.items() if done[action])
+    tally = done(result)
     undone = [step for step in result.steps if step.status is not StepStatus.DONE]
     if not undone:
         yield line(("Applied: ", "bold green"), f"{tally or 'nothing to change'}.")
@@ -155,7 +180,7 @@ def step_line(step: StepResult) -> Text:
     return line((step.address, "bold"), ": ", outcome)
 
 
-def _download(download: Download) -> Text:
+def fetched_line(download: Download) -> Text:
     folder = Path(download.folder)
     with suppress(ValueError, OSError):
         folder = folder.relative_to(Path.cwd())

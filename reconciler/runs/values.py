@@ -145,3 +145,14 @@ class Description:
     diagnosis: Diagnosis | None
     family: tuple[Child, ...] = ()
     """A sweep's trials from the best down, or a pipeline's steps."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A run's final metrics, and those of the job's last completed run before it."""
+
+    address: str
+    run: str
+    metrics: dict[str, float]
+    previous: str | None
+    previous_metrics: dict[str, float]

@@ -1,0 +1,79 @@
+"""Annotations and the step summary, for GitHub Actions and Azure Pipelines.
+
+Both runners read commands from stderr as well as stdout, so these go to stderr and leave stdout to the result.
+"""
+
+import os
+import tempfile
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from pathlib import Path
+
+from reconciler.errors import Position, Problem
+from reconciler.report.terminal import printable
+
+# GitHub drops the whole summary of a step that writes more.
+_LARGEST_SUMMARY = 1024 * 1024
+
+
+class Runner(ABC):
+    @abstractmethod
+    def annotation(self, level: str, problem: Problem) -> str:
+        """The command that logs an error or a warning, and pins it to its line."""
+
+    @abstractmethod
+    def summarise(self, markdown: str) -> str | None:
+        """Writes the step's summary. Returns the command that publishes it, if that takes one."""
+
+
+class _GitHubActions(Runner):
+    def annotation(self, level: str, problem: Problem) -> str:
+        place = _place(problem.position, ("file", "line", "col"), "GITHUB_WORKSPACE")
+        properties = "".join(f"{key}={_escaped(value, '%25', ':,')}," for key, value in place.items())
+        return f"::{level} {properties}title=reconcile::{_escaped(_message(problem), '%25')}"
+
+    def summarise(self, markdown: str) -> None:
+        if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+            with Path(path).open("ab") as summary:
+                if summary.tell() + len(addition := f"\n{markdown}".encode()) <= _LARGEST_SUMMARY:
+                    summary.write(addition)
+
+
+class _AzurePipelines(Runner):
+    def annotation(self, level: str, problem: Problem) -> str:
+        keys = ("sourcepath", "linenumber", "columnnumber")
+        place = _place(problem.position, keys, "BUILD_REPOSITORY_LOCALPATH", "BUILD_SOURCESDIRECTORY")
+        properties = "".join(f";{key}={_escaped(value, '%AZP25', ';]')}" for key, value in place.items())
+        return f"##vso[task.logissue type={level}{properties}]{_escaped(_message(problem), '%AZP25')}"
+
+    def summarise(self, markdown: str) -> str:
+        # The file's name becomes the summary's heading. The agent reads it later, and empties its own folder.
+        folder = tempfile.mkdtemp(prefix="reconcile-", dir=os.environ.get("AGENT_TEMPDIRECTORY"))
+        (file := Path(folder, "reconcile.md")).write_bytes(markdown.encode())
+        return f"##vso[task.uploadsummary]{_escaped(str(file.absolute()), '%AZP25')}"
+
+
+def runner() -> Runner | None:
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        return _GitHubActions()
+    return _AzurePipelines() if os.environ.get("TF_BUILD", "").lower() == "true" else None
+
+
+def _message(problem: Problem) -> str:
+    """With the position, since GitHub's log shows nothing but this."""
+    head = str(Problem(problem.message, None, problem.address, problem.position))
+    return "\n".join(map(printable, [head, *(problem.hint or "").splitlines()]))
+
+
+def _place(position: Position | None, keys: tuple[str, str, str], *checkout_variables: str) -> dict[str, str]:
+    """Nothing for a file outside the checkout."""
+    checkout = next(filter(None, map(os.environ.get, checkout_variables)), ".")
+    if position:
+        with suppress(ValueError, OSError):
+            file = Path(position.file).resolve().relative_to(Path(checkout).resolve()).as_posix()
+            return dict(zip(keys, (printable(file), str(position.line), str(position.column)), strict=True))
+    return {}
+
+
+def _escaped(text: str, percent: str, also: str = "") -> str:
+    return text.translate({ord("%"): percent, **{ord(it): f"%{ord(it):02X}" for it in f"\r\n{also}"}})

@@ -1,0 +1,194 @@
+"""A plan and an apply's result as one pull-request comment."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from reconciler.engine.values import Action, ApplyResult, Change, JobState, Plan, StepStatus
+from reconciler.errors import Problem
+from reconciler.report import text
+from reconciler.report.markup import Section, cell, clipped, code, fenced, fitted, prose, row
+from reconciler.report.run_text import number
+from reconciler.runs.values import Comparison
+from reconciler.wording import counted
+
+# GitHub takes 65,536 characters. The rest is for what a workflow adds.
+MOST_BYTES = 60_000
+_MOST_LINES_OF_A_CHANGE = 40
+_MOST_METRICS = 30
+_STUDIO = re.compile(r"https://(?:studio\.)?ml\.azure\.(?:com|us|cn)/[\w/?&=%.-]{1,1000}", re.ASCII)
+_ALARM, _NEWS, _CONTEXT, _DETAIL = range(4)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a comment is about."""
+
+    profile: str
+    overlays: tuple[str, ...] = ()
+    in_sandbox: bool = False
+
+    @property
+    def marker(self) -> str:
+        """The first line, by which a workflow finds the comment to update."""
+        parts = (quote(part, safe="", errors="replace") for part in (self.profile, *self.overlays))
+        return f"<!-- reconcile:{':'.join(parts).replace('--', '-%2D')[:500]} -->"
+
+    @property
+    def title(self) -> str:
+        overlays = f" with {code(', '.join(self.overlays), 200)}" if self.overlays else ""
+        return code(self.profile, 200) + overlays + " in the sandbox" * self.in_sandbox
+
+
+def plan_markdown(subject: Subject, plan: Plan, *, verbose: bool = False) -> str:
+    opening = [f"{subject.marker}\n### Plan for {subject.title}", _plan_summary(plan)]
+    if count := sum(change.destructive for change in plan.changes):
+        opening.append(f":warning: **{counted(count, 'destructive step')}.**")
+    runs = [change for change in plan.changes if change.action is Action.SUBMIT and not change.destructive]
+    others = [change for change in plan.changes if change.action is not Action.SUBMIT and not change.destructive]
+    submitted = {change.address for change in runs}
+    sections = [
+        Section("Errors", _problems(plan.errors), _ALARM),
+        Section("Destructive steps", [_change(it) for it in plan.changes if it.destructive], _ALARM),
+        Section("Jobs that will run", [_change(it) for it in runs], _NEWS),
+        Section("Changes", [_change(it) for it in others], _NEWS),
+        Section("Warnings", _problems(plan.warnings), _NEWS),
+        Section("Not checked", _problems(plan.unchecked), _CONTEXT),
+        Section("Other jobs", [_job(it) for it in plan.jobs if it.address not in submitted], _CONTEXT),
+        *_background(plan, verbose),
+    ]
+    return fitted(opening, sections, MOST_BYTES)
+
+
+def result_markdown(
+    subject: Subject, plan: Plan, result: ApplyResult, comparisons: Sequence[Comparison], *, verbose: bool = False
+) -> str:
+    opening = [f"{subject.marker}\n### Apply of {subject.title}", _result_summary(result)]
+    undone = {step.address for step in result.steps if step.status is not StepStatus.DONE}
+    # Of a job's two steps, the cancellation can be done although the submission is not.
+    done = {(step.address, step.action) for step in result.steps if step.status is StepStatus.DONE}
+    made = [it for it in plan.changes if it.address not in undone or (it.address, it.action) in done]
+    planned = {(change.address, change.action) for change in plan.changes}
+    unplanned = [step for step in result.steps if step.action and (step.address, step.action) in done - planned]
+    not_done = [step for step in result.steps if step.status is not StepStatus.DONE]
+    changes = [_change(it, done=True) for it in made if not it.destructive]
+    sections = [
+        Section("Errors", _problems([*result.errors, *result.lost]), _ALARM),
+        Section("Not done", [f"- {_said(text.step_line(step).plain)}" for step in not_done], _ALARM),
+        Section("Destructive steps", [_change(it, done=True) for it in made if it.destructive], _ALARM),
+        Section("Jobs", [_job(job) for job in sorted(result.jobs, key=lambda job: not job.failed)], _ALARM),
+        Section("Final metrics", [_metrics(it) for it in comparisons if it.metrics], _NEWS),
+        Section("Changes", [*changes, *(f"- {_said(text.step_line(step).plain)}" for step in unplanned)], _NEWS),
+        Section("Warnings", _problems([*plan.warnings, *result.warnings]), _NEWS),
+        Section(
+            "Downloads", [f"- {_said(text.fetched_line(it).plain)}" for it in result.downloads if it.fetched], _CONTEXT
+        ),
+        *_background(plan, verbose),
+    ]
+    return fitted(opening, sections, MOST_BYTES)
+
+
+def validation_markdown(subject: Subject, errors: Sequence[Problem], warnings: Sequence[Problem]) -> str:
+    verdict = f":x: **{counted(len(errors), 'error')}.**" if errors else ":white_check_mark: **It is valid.**"
+    sections = [Section("Errors", _problems(errors), _ALARM), Section("Warnings", _problems(warnings), _NEWS)]
+    return fitted([f"### Validation of {subject.title}", verdict], sections, MOST_BYTES)
+
+
+def _background(plan: Plan, verbose: bool) -> list[Section]:
+    names = {job.address: job.name for job in plan.jobs}
+    details = (_details(change, names.get(change.address), verbose) for change in plan.changes)
+    return [
+        Section("No longer declared", [f"- {code(it.address)}: {prose(it.reason)}" for it in plan.leftovers], _CONTEXT),
+        Section("Schedules", [f"- {code(it.address)}: {text.firings(it)}" for it in plan.schedules], _CONTEXT),
+        Section("Details", list(filter(None, details)), _DETAIL, folded=True),
+    ]
+
+
+def _plan_summary(plan: Plan) -> str:
+    if plan.errors:
+        return f":x: **Blocked by {counted(len(plan.errors), 'error')}.** Nothing was changed."
+    verdict = f"**{text.to_do(plan)}**;" if plan.changes else "**No changes.**"
+    failed = sum(job.failed for job in plan.jobs)
+    return f"{verdict} {text.left_alone(plan)}." + f" :x: {counted(failed, 'job')} did not complete." * bool(failed)
+
+
+def _result_summary(result: ApplyResult) -> str:
+    undone, tally = sum(step.status is not StepStatus.DONE for step in result.steps), text.done(result)
+    if undone:
+        steps = f"**Applied in part:** {tally or 'nothing changed'}; {undone:,} not done."
+    else:
+        steps = f"**Applied:** {tally or 'nothing to change'}."
+    states = Counter(job.status or "not submitted" for job in result.jobs)
+    jobs = prose(f"Jobs: {', '.join(f'{count:,} {status}' for status, count in states.items())}.") if states else ""
+    errors = f"{counted(count, 'error')}." if (count := len(result.errors) + len(result.lost)) else ""
+    return " ".join(filter(None, [":x:" if result.exit_code else ":white_check_mark:", steps, jobs, errors]))
+
+
+def _said(line: str) -> str:
+    """A line of the text report, which starts with an address."""
+    address, _, rest = line.partition(": ")
+    return f"{code(address)}: {prose(rest)}"
+
+
+def _problems(problems: Sequence[Problem]) -> list[str]:
+    def item(problem: Problem) -> str:
+        where = " ".join(code(str(part), 300) for part in (problem.position, problem.address) if part) or "reconcile"
+        return f"- {where}: {prose(problem.message)}" + (f"<br>{prose(problem.hint)}" if problem.hint else "")
+
+    return [item(problem) for problem in problems]
+
+
+def _change(change: Change, *, done: bool = False) -> str:
+    verb = text.ACTIONS[change.action][3] if done else change.action
+    return f"- {':warning: ' * change.destructive}**{verb}** {code(change.address)}: {prose(change.reason)}"
+
+
+def _job(job: JobState) -> str:
+    name = f"[{code(job.name)}]({job.url})" if job.url and _STUDIO.fullmatch(job.url) else code(job.name)
+    note = f"<br>{prose(job.note)}" if job.note else ""
+    return f"- {':x: ' * job.failed}{code(job.address)}: {name} is **{prose(job.status or 'not submitted')}**{note}"
+
+
+def _details(change: Change, run: str | None, verbose: bool) -> str | None:
+    lines = [*_fields(change), *_files(change, verbose)]
+    if change.action is Action.SUBMIT:
+        lines.insert(0, f"+ name = {run}")
+    if (more := len(lines) - _MOST_LINES_OF_A_CHANGE) > 1:
+        lines[-more:] = [f"# and {more:,} more lines"]
+    return fenced([f"@@ {change.action} {clipped(change.address, 200)} @@", *lines], "diff") if lines else None
+
+
+def _fields(change: Change) -> Iterator[str]:
+    for field in change.fields:
+        forces = "  # forces replacement" * field.forces_replacement
+        if text.is_new_secret(field):
+            yield f"! {field.path} = (a new secret){forces}"
+            continue
+        if field.before is not None:
+            yield f"- {field.path} = {text.value(field.before)}{forces * (field.after is None)}"
+        if field.after is not None:
+            yield f"+ {field.path} = {text.value(field.after)}{forces}"
+
+
+def _files(change: Change, verbose: bool) -> Iterator[str]:
+    """What is deleted or overwritten is named first, and without being asked for."""
+    if files := change.files:
+        yield f"# {text.file_counts(files, is_code=change.action is Action.SUBMIT).plain}"
+        for sign, names in (("-", files.deleted), ("!", files.changed), ("+", files.added if verbose else ())):
+            yield from (f"{sign} {clipped(name, 200)}" for name in names)
+
+
+def _metrics(comparison: Comparison) -> str:
+    head = [cell(comparison.address), cell(comparison.run)]
+    head += [f"Previous: {cell(comparison.previous)}", "Change"] if comparison.previous else []
+    rows = [row(*head), row("---", *["--:"] * (len(head) - 1))]
+    for name, now in sorted(comparison.metrics.items())[:_MOST_METRICS]:
+        before = comparison.previous_metrics.get(name)
+        change = f"{now - before:+.3g}" if before is not None and math.isfinite(now - before) else ""
+        rows.append(row(*[cell(name), number(now), "" if before is None else number(before), change][: len(head)]))
+    if (more := len(comparison.metrics) - _MOST_METRICS) > 0:
+        rows.append(row(f"*and {more:,} more*", *[""] * (len(head) - 1)))
+    return "\n".join(rows) + "\n"

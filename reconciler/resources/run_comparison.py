@@ -1,0 +1,63 @@
+"""The final metrics of the runs that an apply saw end, each beside those of the job's run before it."""
+
+from reconciler.cloud.jobs import Run
+from reconciler.cloud.session import Session
+from reconciler.concurrency import parallel_map
+from reconciler.engine.redaction import masked
+from reconciler.engine.values import ApplyResult, JobState, Plan
+from reconciler.errors import Problem, ReconcileError
+from reconciler.profile.model import Profile
+from reconciler.resources import bind
+from reconciler.resources.past_runs import PastRuns
+from reconciler.resources.run_lookup import RunLookup
+from reconciler.runs.family import Family
+from reconciler.runs.services import Services
+from reconciler.runs.values import Comparison
+
+_AT_ONCE = 8
+
+
+def compare_runs(
+    profile: Profile, session: Session, plan: Plan, result: ApplyResult
+) -> tuple[list[Comparison], list[Problem]]:
+    """With a warning for each that cannot be read."""
+    known = {(job.name, job.status) for job in plan.jobs}
+    ended = [job for job in result.jobs if job.status == "Completed" or job.failed]
+    if not (news := [job for job in ended if (job.name, job.status) not in known]):
+        return [], []
+    scope = bind(profile, session, retry=False, only=())
+    lookup = RunLookup(scope)
+    # A result is masked, and a secret may be part of a name.
+    entries = {profile.masker.text(job.address): job for job in profile.section("jobs")}
+
+    def compare(job: JobState) -> Comparison | Problem:
+        try:
+            run = lookup.named(job.name)
+            metrics = _final_metrics(lookup.services, run)
+            earlier = (it for it in PastRuns(scope).of_job(entries[job.address]) if it.created < run.created)
+            if not metrics or not (previous := next((it for it in earlier if it.status == "Completed"), None)):
+                return Comparison(job.address, run.name, metrics, None, {})
+            return Comparison(job.address, run.name, metrics, previous.name, _final_metrics(lookup.services, previous))
+        except ReconcileError as error:
+            return Problem(f"cannot show its metrics: {error.message}", error.hint, job.address)
+
+    with session.interruptible():
+        found = [masked(it, profile.masker) for it in parallel_map(compare, news, _AT_ONCE)]
+    return [it for it in found if isinstance(it, Comparison)], [it for it in found if isinstance(it, Problem)]
+
+
+def _final_metrics(services: Services, run: Run) -> dict[str, float]:
+    """A sweep's are those of its best trial, and a pipeline's those of its steps, each under its step's name."""
+    if run.is_command:
+        return services.tracking.get(run.name).metrics
+    family = Family(services, run)
+    children = family.children()
+    if not children or any(child.metric for child in children):
+        best = next((child for child in children if child.best), None)
+        return services.tracking.get(best.name if best else run.name).metrics
+    steps = parallel_map(lambda child: _final_metrics(services, family.run_of(child)), children, _AT_ONCE)
+    return {
+        f"{child.label}/{name}": value
+        for child, metrics in zip(children, steps, strict=True)
+        for name, value in metrics.items()
+    }
