@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 
 AUTH_METHODS = ("cli", "secret", "certificate", "workload-identity", "github", "azure-pipelines", "managed-identity")
+_FORMS = ("text", "json", "markdown")
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def takes_planning_options(command: Command) -> Command:
         ),
         click.option("--only", multiple=True, metavar="ADDRESS", help="Only this entry and what it needs. Repeatable."),
         click.option("--retry", is_flag=True, help="Submit failed and cancelled jobs again."),
-        click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True),
+        click.option("--format", "form", type=click.Choice(_FORMS), default="text", show_default=True),
         click.option("--verbose", "-v", is_flag=True, help="List the files of each upload and code snapshot."),
     )
     for option in reversed(options):

@@ -25,11 +25,13 @@ class Planning:
 
     def make(self, adjust: Callable[["Profile"], "Profile"] = lambda profile: profile) -> tuple["Profile", "Plan"]:
         """Reads the profile afresh each time."""
+        self.reporting.choice = self.choice
         try:
             profile = adjust(self.choice.load())
             session = self._session or self._sign_in(profile)
             from reconciler.api import plan_in
 
+            self.reporting.connection = profile, session
             self._session = None  # After a failure, the next plan starts from a new connection.
             made = plan_in(session, profile, retry=self.retry, only=self.only)
             self._session = None if made.errors else session
