@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 from reconciler.errors import Problem
 
@@ -85,6 +85,20 @@ class Leftover:
     """Why it stays."""
 
 
+@dataclass(frozen=True)
+class Cost:
+    """The most that something can cost once the plan is applied, at Azure's list prices."""
+
+    address: str
+    kind: Literal["idle", "job", "schedule"]
+    """A cluster's minimum nodes for a month, a job with its attempts, or a schedule's firings in a month."""
+    usd: float | None
+    """None when it is unbounded, or else when a price is unknown."""
+    unbounded: bool
+    basis: str
+    """The sum behind it, or what is missing."""
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     """What an apply would do. It holds no secret. With `errors` it is blocked, and cannot be applied."""
@@ -98,6 +112,7 @@ class Plan:
     errors: tuple[Problem, ...]
     schedules: tuple[Timetable, ...] = ()
     leftovers: tuple[Leftover, ...] = ()
+    costs: tuple[Cost, ...] = ()
 
     @property
     def destructive(self) -> bool:
