@@ -129,11 +129,11 @@ class Sandbox:
         roles: Iterable[tuple[str, str]] = (),
         *,
         certificate: str | None = None,
-        federated: tuple[str, str] | None = None,
+        federated: tuple[str, ...] | None = None,
     ) -> "Sandbox":
         """This sandbox as a new service principal sees it, given (role name, scope) pairs.
 
-        With a certificate (PEM) or a federated (issuer, subject), the principal has no secret.
+        With a certificate (PEM) or a federated (issuer, subject, ...), the principal has no secret.
         """
         principal = self._ask("add_principal", roles=list(roles), certificate=certificate, federated=federated)
         return replace(self, **principal)

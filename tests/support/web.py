@@ -15,7 +15,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
-    do_POST = do_CONNECT = do_GET
+    do_POST = do_PATCH = do_CONNECT = do_GET
 
     def log_message(self, *_):
         pass

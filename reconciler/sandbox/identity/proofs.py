@@ -48,13 +48,14 @@ def mint_assertion(cloud: Cloud, issuer: str, subject: str, audience: str, secon
 
 
 def _check_federation(cloud: Cloud, realm: Realm, principal: Json, assertion: Jwt) -> None:
-    issuer, subject = principal.get("federated") or (None, None)
-    for number, noun, claim, expected in (
-        (700211, "issuer", "iss", issuer),
-        (700213, "subject", "sub", subject),
-        (700212, "audience", "aud", realm.exchange_audience),
+    issuer, *subjects = principal.get("federated") or (None,)
+    for number, noun, claim, trusted in (
+        (700211, "issuer", "iss", [issuer]),
+        (700213, "subject", "sub", subjects),
+        (700212, "audience", "aud", [realm.exchange_audience]),
     ):
-        if (presented := assertion.claims.get(claim)) not in (expected, [expected]) or expected is None:
+        presented = assertion.claims.get(claim)
+        if not any(presented in (it, [it]) for it in trusted if it):
             text = f"No matching federated identity record found for presented assertion {noun} '{presented}'."
             raise Unproven(number, text)
     if not assertion.is_signed_with(_issuer_key(cloud, str(issuer))):
