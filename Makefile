@@ -8,7 +8,7 @@ demo: $(INSTALLED)
 	$(BIN)/reconcile apply profiles/quickstart.yaml --sandbox
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 3 --dist worksteal  # More workers than a small machine has cores: they often wait.
+	$(BIN)/pytest -n 4 --dist worksteal  # More workers than a small machine has cores: they often wait.
 
 # On a real subscription, so without the guards in tests/conftest.py.
 test-live: $(INSTALLED)

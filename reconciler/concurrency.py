@@ -50,6 +50,8 @@ class Memo:
         self._futures: dict[Hashable, Future[Any]] = {}
 
     def get(self, key: Hashable, compute: Callable[[], R]) -> R:
+        if known := self._futures.get(key):
+            return cast(R, known.result())
         mine: Future[Any] = Future()
         with self._lock:
             future = self._futures.setdefault(key, mine)
@@ -75,5 +77,5 @@ class once(Generic[R]):
         self.__doc__ = compute.__doc__
 
     def __get__(self, instance: object, owner: type | None = None) -> R:
-        memo: Memo = vars(instance).setdefault("_once", Memo())
+        memo: Memo = vars(instance).get("_once") or vars(instance).setdefault("_once", Memo())
         return memo.get(self, lambda: self._compute(instance))

@@ -1,11 +1,14 @@
 """Fixtures for every test: a guard that keeps them on loopback, a sandbox, and a project to run the CLI in."""
 
+import gc
 import os
 import sys
+from functools import cache
 
 import pytest
 
 from reconciler import sandbox as sandboxes
+from reconciler.cloud import transport
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -21,6 +24,20 @@ def _refuse_other_hosts(event, arguments):
 
 
 sys.addaudithook(_refuse_other_hosts)
+gc.set_threshold(100_000)  # As the command does.
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # pytest ends with several full collections.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def kept_connections():
+    """Commands that run in this process with --sandbox share their connections. Handshakes were a third of each."""
+    new, kept = transport._Adapter, cache(lambda tunnel: new(tunnel))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(transport, "_Adapter", lambda tunnel: (kept if tunnel else new)(tunnel))
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -36,11 +53,24 @@ def clean_environment(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("AZURE_CONFIG_DIR", str(private / "az"))
 
 
+@pytest.fixture(scope="session")
+def sandbox_directory(tmp_path_factory):
+    """Of the server that one test hands on to the next, since a new one costs more than most tests do."""
+    directory = tmp_path_factory.mktemp("reused") / "sandbox"
+    yield directory
+    sandboxes.stop(directory)
+
+
 @pytest.fixture
-def sandbox(clean_environment):
+def sandbox(clean_environment, sandbox_directory, monkeypatch):
+    """Empty, with its default habits."""
+    monkeypatch.setenv("RECONCILE_SANDBOX_DIR", str(sandbox_directory))
     running = sandboxes.connect()
     yield running
-    sandboxes.stop(running.directory)
+    try:
+        running.restore()
+    except (sandboxes.SandboxError, OSError):  # The test has stopped it.
+        sandboxes.reset(sandbox_directory)
 
 
 @pytest.fixture

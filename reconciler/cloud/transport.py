@@ -12,6 +12,7 @@ import requests
 from azure.core.pipeline.transport import RequestsTransport
 from requests.adapters import HTTPAdapter
 from requests.utils import DEFAULT_CA_BUNDLE_PATH, get_environ_proxies, select_proxy
+from urllib3.connection import HTTPConnection
 
 from reconciler.cloud.failures import untrusted
 from reconciler.concurrency import Memo, once
@@ -68,7 +69,7 @@ class Transport(RequestsTransport):  # type: ignore[misc]  # azure-core exports 
         return self._adapter.tls, f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
     def sleep(self, duration: float) -> None:
-        if self.stopped.wait(duration):
+        if self.stopped.wait(duration) if duration else self.stopped.is_set():
             raise Stopped
 
 
@@ -105,6 +106,10 @@ class _Adapter(HTTPAdapter):
 
     def proxies_for(self, origin: str) -> dict[str, str]:
         return {"all": self._tunnel.proxy_url} if self._tunnel else get_environ_proxies(origin)
+
+    def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
+        # Behind a proxy, urllib3 would let each body wait a round trip for its head to be acknowledged.
+        return super().proxy_manager_for(proxy, socket_options=HTTPConnection.default_socket_options, **options)
 
     def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
         host, pool = super().build_connection_pool_key_attributes(request, True, cert)

@@ -65,6 +65,14 @@ class Sandbox:
             "MLFLOW_DISABLE_TELEMETRY": "true",
         }
 
+    def save(self, directory: Path) -> None:
+        """Copy all that this sandbox holds into a new directory."""
+        self._ask("save", directory=str(directory.absolute()))
+
+    def restore(self, directory: Path | None = None) -> None:
+        """Go back to what `save` copied, or to an empty sandbox. Jobs end; habits, faults and the log are dropped."""
+        self._ask("restore", directory=directory and str(directory.absolute()))
+
     def configure(self, **habits: object) -> None:
         """Choose how the server behaves until it stops; `core.cloud.Habits` lists the choices."""
         self._ask("configure", **habits)

@@ -45,6 +45,26 @@ def test_state_survives_a_stop_and_a_kill_but_not_a_reset(directory, sign_in):
     assert [path.name for path in directory.iterdir()] == ["mine.txt"]
 
 
+def test_a_saved_state_comes_back_whole_and_without_habits_or_faults(sandbox, sign_in, tmp_path):
+    azure = sign_in(sandbox)
+    azure.create_account()
+    blob = azure.blobs().create_container("kept").upload_blob("a", b"saved")
+    sandbox.save(tmp_path / "saved")
+    blob.upload_blob(b"later", overwrite=True)
+    sandbox.configure(allowed_locations=["eastus"])
+    sandbox.inject("GET", "/kept/a")
+
+    sandbox.restore(tmp_path / "saved")
+    assert sandbox.requests() == []
+    assert blob.download_blob().readall() == b"saved"
+    assert azure.create_vault().ok
+
+    with pytest.raises(SandboxError, match="holds no saved sandbox"):
+        sandbox.restore(tmp_path)
+    sandbox.restore()
+    assert azure.refusal("GET", azure.group) == (404, "ResourceGroupNotFound")
+
+
 def test_concurrent_first_starts_share_one_server_which_leaves_when_idle(directory, wait_for):
     def start(_):
         return in_another_process(directory, "print(box.proxy_url)", RECONCILE_SANDBOX_IDLE_SECONDS="0.5")

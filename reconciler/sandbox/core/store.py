@@ -2,10 +2,11 @@
 
 import json
 import random
+import shutil
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,13 @@ from typing import Any
 from reconciler.sandbox.core.messages import Body, Json, Span
 from reconciler.sandbox.home import remove_tree
 
-_SCHEMA = """
+_SETTINGS = """
 PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 PRAGMA wal_autocheckpoint = 10000;
+"""
+_TABLES = """
 CREATE TABLE IF NOT EXISTS resources (key TEXT PRIMARY KEY, type TEXT, name TEXT, document TEXT, private TEXT);
 CREATE INDEX IF NOT EXISTS resources_by_type ON resources (type, name);
 CREATE TABLE IF NOT EXISTS entries (
@@ -65,7 +68,7 @@ class Store:
         self._contents = directory / "contents"
         # It begins a transaction at the first write, so a request that only reads pays for none.
         self.database = sqlite3.connect(directory / "state.db", isolation_level="DEFERRED", check_same_thread=False)
-        self.database.executescript(_SCHEMA)
+        self.database.executescript(_SETTINGS + _TABLES)
         self._shelves: set[str] = set()
         self._lock = threading.Lock()
         self._added: list[str] = []
@@ -95,6 +98,28 @@ class Store:
         with self._lock:
             self.database.close()
 
+    def save(self, directory: Path) -> None:
+        """A copy of everything, for `load`. Like it, to be called outside a transaction."""
+        directory.mkdir(parents=True)
+        with self._lock, closing(sqlite3.connect(directory / "state.db")) as copy:
+            self.database.backup(copy)
+            for (content,) in self.database.execute("SELECT DISTINCT content FROM entries WHERE content != ''"):
+                shutil.copyfile(self.content_path(content), directory / content)
+
+    def load(self, directory: Path | None) -> None:
+        """Replace everything with a saved copy, or with nothing."""
+        with self._lock, closing(sqlite3.connect(directory / "state.db" if directory else ":memory:")) as copy:
+            copy.executescript(_TABLES)
+            copy.backup(self.database)
+            self.database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            self._rows.clear()
+            self._shelves.clear()
+            remove_tree(self._contents)
+            for (content,) in self.database.execute("SELECT DISTINCT content FROM entries WHERE content != ''"):
+                assert directory
+                self.content_path(content).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(directory / content, self.content_path(content))
+
     def get(self, id: str) -> Resource | None:
         return next(iter(self._select("key = ?", id.lower())), None)
 
@@ -103,6 +128,12 @@ class Store:
         if not under:
             return self._select("type = ?", type.lower())
         return self._select("type = ? AND key BETWEEN ? AND ?", type.lower(), *_below(under))
+
+    def having(self, type: str, property: str, value: str) -> list[Resource]:
+        """Those with this value in a property. The others are never decoded."""
+        return self._select(
+            "type = ? AND json_extract(document, ?) = ?", type.lower(), f"$.properties.{property}", value
+        )
 
     def named(self, type: str, name: str) -> Resource | None:
         """For the types whose names are unique in all of Azure."""

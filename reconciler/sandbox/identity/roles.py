@@ -154,7 +154,7 @@ def role_of(assignment: Resource) -> Role:
 
 
 def assignments_of(store: Store, principal: str) -> list[Resource]:
-    return [found for found in store.find(ASSIGNMENT) if found.properties["principalId"] == principal]
+    return store.having(ASSIGNMENT, "principalId", principal)
 
 
 def within(id: str, scope: str) -> bool:

@@ -1,5 +1,6 @@
 """The server process of one sandbox directory. It exits quietly when another already serves it."""
 
+import gc
 import json
 import os
 import secrets
@@ -11,15 +12,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from reconciler.sandbox.arm import subscriptions
 from reconciler.sandbox.core.cloud import Cloud, Pip
 from reconciler.sandbox.core.messages import Json
 from reconciler.sandbox.core.store import Store
-from reconciler.sandbox.home import CLIENT_ID, OBJECT_ID, STATE_FORMAT, Home, write_atomically
-from reconciler.sandbox.identity import signin
+from reconciler.sandbox.home import STATE_FORMAT, Home, write_atomically
 from reconciler.sandbox.runner import run
 from reconciler.sandbox.server.certificates import tls_context
-from reconciler.sandbox.server.control import Control
+from reconciler.sandbox.server.control import Control, take_up_state
 from reconciler.sandbox.server.gateway import SERVICES, Gateway
 from reconciler.sandbox.server.lifetime import Lifetime
 from reconciler.sandbox.server.proxy import Proxy
@@ -30,9 +29,7 @@ def serve(home: Home) -> None:
     home.state.mkdir(exist_ok=True)
     with closing(Store(home.state)) as store, _listen(home) as listener:
         cloud = Cloud(store, marker["signing_key"], home.state / "jobs", Pip(cache=home.state))
-        with store.transaction():
-            _admit_owner(store, marker["client_secret"])
-            run.recover(cloud)
+        take_up_state(cloud, marker["client_secret"])
         gateway, lifetime = Gateway(cloud), Lifetime()
         control = Control(gateway, lifetime, marker)
         proxy = Proxy(listener, marker["proxy_secret"], tls_context(home, list(SERVICES)), gateway, control, lifetime)
@@ -50,13 +47,6 @@ def _claim(home: Home) -> Json:
     return marker
 
 
-def _admit_owner(store: Store, client_secret: str) -> None:
-    if not store.named(signin.PRINCIPAL, CLIENT_ID):
-        signin.register(store, client_id=CLIENT_ID, client_secret=client_secret, object_id=OBJECT_ID)
-        for subscription in subscriptions.LISTED:
-            subscriptions.admit(store, subscription)
-
-
 def _listen(home: Home) -> socket.socket:
     """On the last port where that is free, so that programs which outlived a server can reach the next."""
     with suppress(OSError, ValueError):
@@ -65,6 +55,7 @@ def _listen(home: Home) -> socket.socket:
 
 
 def main() -> None:
+    gc.freeze()  # What has been imported stays, so no collection need look at it.
     os.umask(0o077)
     home = Home(Path(sys.argv[1]))
     with suppress(Timeout), FileLock(home.lock, timeout=0, mode=0o600):

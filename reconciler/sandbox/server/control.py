@@ -6,14 +6,26 @@ from pathlib import Path
 from types import UnionType
 from typing import Any, get_args, get_type_hints
 
-from reconciler.sandbox.core.cloud import Habits, Pip
+from reconciler.sandbox.arm import subscriptions
+from reconciler.sandbox.core.cloud import Cloud, Habits, Pip
 from reconciler.sandbox.core.messages import Json, Refusal, Response
 from reconciler.sandbox.core.shapes import pick
-from reconciler.sandbox.home import SandboxError
+from reconciler.sandbox.home import CLIENT_ID, OBJECT_ID, SandboxError
 from reconciler.sandbox.identity import proofs, signin
 from reconciler.sandbox.identity import roles as role_table
+from reconciler.sandbox.runner import run
 from reconciler.sandbox.server.gateway import Fault, Gateway
 from reconciler.sandbox.server.lifetime import Lifetime
+
+
+def take_up_state(cloud: Cloud, client_secret: str) -> None:
+    """Whatever the store holds, its owner can sign in and none of its jobs is under way."""
+    with cloud.store.transaction():
+        if not cloud.store.named(signin.PRINCIPAL, CLIENT_ID):
+            signin.register(cloud.store, client_id=CLIENT_ID, client_secret=client_secret, object_id=OBJECT_ID)
+            for subscription in subscriptions.LISTED:
+                subscriptions.admit(cloud.store, subscription)
+        run.recover(cloud)
 
 
 class Control:
@@ -37,6 +49,22 @@ class Control:
 
     def do_stop(self) -> None:
         self._lifetime.end()
+
+    def do_save(self, directory: str) -> None:
+        if Path(directory).exists():
+            raise SandboxError(f"{directory} exists already.")
+        self._cloud.store.save(Path(directory))
+
+    def do_restore(self, directory: str | None) -> None:
+        if directory and not Path(directory, "state.db").is_file():
+            raise SandboxError(f"{directory} holds no saved sandbox.")
+        run.stop_all(self._cloud)
+        self._cloud.stopping = False
+        self._cloud.store.load(Path(directory) if directory else None)
+        self._cloud.habits = Habits()
+        take_up_state(self._cloud, self._marker["client_secret"])
+        for memory in (self._gateway.faults, self._gateway.log, self._gateway.bodies):
+            memory.clear()
 
     def do_configure(self, **habits: Any) -> None:
         known = get_type_hints(Habits)

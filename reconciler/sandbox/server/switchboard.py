@@ -88,6 +88,8 @@ class Switchboard:
                 assert request
                 line.unread = b""
                 self._delayed.append((time.monotonic() + self._gateway.latency_seconds, line, request))
+            else:
+                wire.acknowledge(line.tunnel)
         except (ssl.SSLWantReadError, ssl.SSLWantWriteError):
             pass
         except (OSError, ValueError):

@@ -46,10 +46,18 @@ def read_request(connection: socket.socket, stream: BinaryIO, host: str, spool: 
     if request.headers.get("expect", "").lower() == "100-continue":
         connection.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
     if request.headers.get("transfer-encoding", "").lower() == "chunked":
+        acknowledge(connection)
         request.body = Body.gather(_read_chunks(stream), spool)
     elif size := int(request.headers.get("content-length", 0)):
+        acknowledge(connection)
         request.body = Body.gather(read_exactly(stream, size), spool)
     return request
+
+
+def acknowledge(connection: socket.socket) -> None:
+    """Behind a proxy, urllib3 holds a body back until its head is acknowledged, which Linux would put off by 40 ms."""
+    if at_once := getattr(socket, "TCP_QUICKACK", None):
+        connection.setsockopt(socket.IPPROTO_TCP, at_once, 1)
 
 
 def size_of(response: Response) -> int:
