@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from reconciler.cli import completion
+
 if TYPE_CHECKING:
     from reconciler.profile import Profile
 
@@ -42,7 +44,11 @@ def takes_profile(command: Command) -> Command:
 
     @click.argument("profile", type=click.Path(readable=False))
     @click.option(
-        "--overlay", multiple=True, metavar="NAME", help="Lay one of the profile's overlays on top. Repeatable."
+        "--overlay",
+        multiple=True,
+        metavar="NAME",
+        shell_complete=completion.overlays,
+        help="Lay one of the profile's overlays on top. Repeatable.",
     )
     @click.option(
         "--var", multiple=True, metavar="NAME=VALUE", callback=_assignments, help="Set a variable. Repeatable."
@@ -60,7 +66,13 @@ def takes_planning_options(command: Command) -> Command:
         click.option(
             "--auth", type=click.Choice(AUTH_METHODS), help="How to sign in. Default: chosen by the environment."
         ),
-        click.option("--only", multiple=True, metavar="ADDRESS", help="Only this entry and what it needs. Repeatable."),
+        click.option(
+            "--only",
+            multiple=True,
+            metavar="ADDRESS",
+            shell_complete=completion.addresses,
+            help="Only this entry and what it needs. Repeatable.",
+        ),
         click.option("--retry", is_flag=True, help="Submit failed and cancelled jobs again."),
         click.option("--format", "form", type=click.Choice(_FORMS), default="text", show_default=True),
         click.option("--verbose", "-v", is_flag=True, help="List the files of each upload and code snapshot."),

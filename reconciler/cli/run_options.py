@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import click
 
+from reconciler.cli import completion
 from reconciler.cli.options import AUTH_METHODS, Command, takes_profile
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -45,7 +46,7 @@ input_option = click.option(
 def takes_job(command: Command) -> Command:
     """`PROFILE [JOB]`."""
     # Inside `takes_profile`, whose arguments click then takes first.
-    return takes_profile(click.argument("job", required=False)(command))
+    return takes_profile(click.argument("job", required=False, shell_complete=completion.jobs)(command))
 
 
 def takes_run(command: Command) -> Command:

@@ -1,0 +1,49 @@
+"""What the shell offers from the profile on the command line: its jobs, overlays and addresses."""
+
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import click
+
+_Keys = dict[str, list[str]]
+_Completer = Callable[[click.Context, click.Parameter, str], list[str]]
+
+
+def _offering(choose: Callable[[_Keys], Iterable[str]]) -> _Completer:
+    def complete(context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+        # While an option lacks its value, click leaves the arguments unassigned.
+        given = context.params.get("profile") or next(iter(context.args), "")
+        # The shell inserts a word as it is, so only plain ones are offered.
+        return [word for word in choose(_keys(given)) if word.startswith(start) and re.fullmatch(r"[\w.-]+", word)]
+
+    return complete
+
+
+def _keys(profile: str) -> _Keys:
+    """The top two levels as written, so that a profile with a mistake or an unset variable still completes."""
+    import yaml
+
+    try:
+        path = Path(profile).expanduser()
+        top = yaml.compose(path.read_bytes(), yaml.SafeLoader) if path.is_file() else None
+    except (OSError, RuntimeError, yaml.YAMLError):
+        return {}
+    pairs = top.value if isinstance(top, yaml.MappingNode) else ()
+    maps = ((key, value) for key, value in pairs if isinstance(value, yaml.MappingNode))
+    return {str(key.value): [str(inner.value) for inner, _ in value.value] for key, value in maps}
+
+
+def _addresses(keys: _Keys) -> list[str]:
+    from reconciler.profile.schema import SECTIONS
+
+    return [
+        "resource_group",
+        "workspace",
+        *(f"{section}.{key}" for section in SECTIONS for key in keys.get(section, ())),
+    ]
+
+
+jobs = _offering(lambda keys: keys.get("jobs", ()))
+overlays = _offering(lambda keys: keys.get("overlays", ()))
+addresses = _offering(_addresses)

@@ -1,0 +1,61 @@
+"""Completion in real shells, set up by the lines that the manual gives."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.shell_completion import ShellComplete
+
+from reconciler.cli import cli
+from tests.support.project import CHECKOUT
+
+PROFILE = """\
+compute: {gpu: {size: "${env.UNSET}"}}
+jobs: {train: {}, tune: {}, "t$(id)": {}}
+overlays: {prod: {}, dev: {}}
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("profile.yaml").write_text(PROFILE)
+    Path("broken.yaml").write_text("jobs: {")
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("val", ["validate"]),
+        ("plan profile.yaml --det", ["--detailed-exitcode"]),
+        ("plan profile.yaml --auth g", ["github"]),
+        ("logs profile.yaml t", ["train", "tune"]),
+        ("plan profile.yaml --overlay ''", ["prod", "dev"]),
+        ("logs profile.yaml train --sandbox --overlay p", ["prod"]),
+        ("apply profile.yaml --yes --only c", ["compute.gpu"]),
+        ("logs broken.yaml t", []),
+        ("logs missing.yaml t", []),
+        ("plan --overlay p", []),
+    ],
+)
+def test_what_is_offered(typed, offered):
+    *words, start = shlex.split(typed)
+    assert [it.value for it in ShellComplete(cli, {}, "reconcile", "").get_completions(words, start)] == offered
+
+
+def test_bash_completes_after_the_documented_line():
+    (setup,) = re.findall(r"\| bash \|.*`(eval .*?)` \|", (CHECKOUT / "docs/commands.md").read_text("utf-8"))
+    press_tab = """
+        COMP_WORDS=(reconcile logs profile.yaml tr) COMP_CWORD=3
+        $(complete -p reconcile | sed 's/.*-F //') && echo "${COMPREPLY[@]}"
+    """
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        [shutil.which("bash"), "-c", setup + press_tab], env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+    assert (done.stdout, done.stderr) == ("train\n", "")
