@@ -74,7 +74,7 @@ def _decode(data: bytes, file: str) -> str:
         message = f"the file holds the control character U+{ord(control[0]):04X}"
         position = syntax.position_after(text[: control.start()], file)
         raise _Unreadable(position, message, "Remove it, and save the file as UTF-8.")
-    return _JSON_ESCAPE.sub(_joined_surrogates, text) if text.startswith("{") else text
+    return _JSON_ESCAPE.sub(_joined_surrogates, text) if text.lstrip().startswith("{") else text
 
 
 def _joined_surrogates(escape: re.Match[str]) -> str:
