@@ -12,7 +12,7 @@ from typing import NoReturn
 
 import click
 
-from reconciler.cli import control, follow, inspect, offline, reconcile, rehearse, sandbox
+from reconciler.cli import control, follow, importing, inspect, offline, reconcile, rehearse, sandbox
 from reconciler.cli.exit_codes import Exit
 from reconciler.errors import explained
 
@@ -31,7 +31,7 @@ def cli() -> None:
 for command in (
     *(reconcile.plan, reconcile.apply, offline.validate, offline.render, offline.schema, sandbox.sandbox),
     *(inspect.status, inspect.runs, inspect.describe, follow.watch, follow.logs),
-    *(control.submit, control.cancel, control.download, rehearse.test),
+    *(control.submit, control.cancel, control.download, rehearse.test, importing.import_),
 ):
     cli.add_command(command)
 

@@ -1,6 +1,7 @@
 """Runs the stages of loading in order, each going as far as the mistakes before it allow."""
 
 import os
+import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -79,6 +80,9 @@ def _is_known_format(root: Node, findings: Findings) -> bool:
     if "workspace" not in keys and schema and "azuremlschemas" in str(schema.value):
         hint = "Load it from an entry of a profile, with `file: PATH`."
         findings.error(root.position, (), "this is an Azure ML CLI v2 file, not a profile", hint)
+    elif "workspace" not in keys and keys & {"AMLConfig", "ClusterProperties", "JobProperties"}:
+        hint = f"Convert it: reconcile import {shlex.quote(root.position.file)} --image IMAGE --out profile.yaml"
+        findings.error(root.position, (), "this is a legacy JSON job profile", hint)
     elif not keys & {"version", "workspace"}:
         message = "the file is empty" if root.is_null else "this is not a profile"
         findings.error(root.position, (), message, "A profile is a YAML map with version, name and workspace.")

@@ -8,7 +8,7 @@ from reconciler.profile.findings import listed
 from reconciler.profile.model import Entry
 
 _RANGE, _BELL = ("min_value", "max_value"), ("mu", "sigma")
-_PARAMETERS = {
+PARAMETERS = {
     "choice": ("values",),
     "randint": ("upper",),
     **dict.fromkeys(("uniform", "loguniform"), _RANGE),
@@ -34,7 +34,7 @@ def check(draft: Draft) -> None:
 
 def _check_distribution(draft: Draft, sweep: Entry, name: str, given: Mapping[str, Any], sampling: str | None) -> None:
     at, kind = ("search_space", name), given["type"]
-    wanted = _PARAMETERS[kind]
+    wanted = PARAMETERS[kind]
     if given.keys() - {"type", *wanted} or not all(draft.declares(sweep, *at, key) for key in wanted):
         draft.error(sweep, at, f"search_space.{name} does not fit its type {kind}", f"Give {listed(wanted, 'and')}.")
     elif given.get("values") == []:

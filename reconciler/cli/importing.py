@@ -1,0 +1,130 @@
+"""`import`."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from reconciler.cli.run_options import auth_option
+from reconciler.errors import ReconcileError
+
+if TYPE_CHECKING:
+    from reconciler.cloud.session import Session
+    from reconciler.importers.proposal import Proposal
+    from reconciler.profile import Profile
+
+
+def _profile_name(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
+    if name is not None and not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", name):
+        raise click.BadParameter("use up to 64 letters, digits, dots, hyphens and underscores.")
+    return name
+
+
+@click.command("import")
+@click.argument("sources", nargs=-1, metavar="[SOURCE]...", type=click.Path(readable=False, path_type=Path))
+@click.option("--workspace", "-w", metavar="NAME", help="The workspace. Without a SOURCE, it is read from Azure.")
+@click.option("--resource-group", "-g", metavar="NAME", help="The workspace's resource group.")
+@click.option("--subscription", metavar="ID", help="Default for a live workspace: that of the login.")
+@click.option("--location", metavar="REGION", help="For files: where to create the workspace if it is missing.")
+@click.option("--cloud", type=click.Choice(["public", "usgov", "china"]), default="public", show_default=True)
+@click.option("--run", "runs", multiple=True, metavar="NAME", help="Also this past run, as a job. Repeatable.")
+@click.option("--image", metavar="IMAGE", help="The base image for a legacy job profile.")
+@click.option("--name", metavar="NAME", callback=_profile_name, help="The profile's name, which marks what it owns.")
+@click.option("--out", "-o", type=click.Path(dir_okay=False, readable=False, path_type=Path), help="Default: stdout.")
+@click.option("--force", is_flag=True, help="Overwrite the file that --out names.")
+@click.option("--sandbox", is_flag=True, help="Use the local stand-in for Azure. Also: RECONCILE_SANDBOX=1.")
+@auth_option
+def import_(
+    sources: tuple[Path, ...],
+    workspace: str | None,
+    resource_group: str | None,
+    subscription: str | None,
+    location: str | None,
+    cloud: str,
+    runs: tuple[str, ...],
+    image: str | None,
+    name: str | None,
+    out: Path | None,
+    force: bool,
+    sandbox: bool,
+    auth: str | None,
+) -> None:
+    """Write a profile for what you already have. It changes nothing in Azure, and writes no secret.
+
+    A SOURCE is a workspace's config.json, a CLI v2 file or a folder of them, or a legacy JSON job profile.
+
+    \b
+    Example:
+      reconcile import --workspace mlw-vision --resource-group rg-vision --out profile.yaml
+      reconcile import config.json --run brave_lemon_7x1k
+      reconcile import aml/ config.json --out profile.yaml
+      reconcile import job-profile.json --image mcr.microsoft.com/azureml/openmpi5.0-cuda12.4-ubuntu22.04
+    """
+    from reconciler.cli import output
+    from reconciler.importers.sources import Request, propose
+    from reconciler.importers.whereabouts import Whereabouts
+    from reconciler.importers.writer import profile_text
+
+    sources, target = tuple(map(_absolute, sources)), out and _absolute(out)
+    if target and os.path.lexists(target) and not force:
+        raise ReconcileError(f"{out} exists", "Name another file, or pass --force to overwrite it.")
+    place = Whereabouts(workspace, resource_group, location, subscription)
+    request = Request(sources, place, cloud, runs, image, name)
+    proposal = propose(request, lambda profile: _sign_in(profile, sandbox, auth))
+    text = profile_text(proposal, target.parent if target else Path.cwd())
+    if target:
+        _save(text, target, [*sources, *proposal.linked_files()], force)
+    else:
+        output.write_utf8(text)
+    _report(proposal, out)
+
+
+def _absolute(path: Path) -> Path:
+    """Windows' shells leave ~ to the program."""
+    from reconciler.profile import paths
+
+    return paths.absolute(path.expanduser() if path.parts[:1] == ("~",) else path, Path.cwd())
+
+
+def _sign_in(profile: "Profile", sandbox: bool, auth: str | None) -> "Session":
+    from reconciler.cli import output
+    from reconciler.connection import open_session, wants_sandbox
+
+    in_sandbox = wants_sandbox(sandbox)
+    session = open_session(profile, in_sandbox=in_sandbox, auth=auth)
+    if in_sandbox:
+        output.announce_sandbox()
+    login = "the sandbox's own login" if in_sandbox else session.login.description
+    output.remark(f"Reading the workspace {profile.entries['workspace'].name}, with {login}.")
+    return session
+
+
+def _save(text: str, target: Path, sources: Sequence[Path], force: bool) -> None:
+    if target.exists() and any(source.exists() and target.samefile(source) for source in sources):
+        raise ReconcileError(f"{target.name} is one of the sources", "Name another file with --out.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with target.open("w" if force else "x", encoding="utf-8", errors="backslashreplace", newline="\n") as stream:
+        stream.write(text)
+
+
+def _report(proposal: "Proposal", out: Path | None) -> None:
+    from reconciler.cli import output
+    from reconciler.engine.redaction import masked
+    from reconciler.importers.proposal import SECRETS_OVERLAY
+    from reconciler.report.terminal import line
+
+    output.show_problems("warning", masked(tuple(dict.fromkeys(proposal.warnings)), proposal.masker))
+    for heading, secrets in (
+        ("Set these environment variables before any other command:", proposal.secrets(in_overlay=False)),
+        (f"Only --overlay {SECRETS_OVERLAY} needs these environment variables:", proposal.secrets(in_overlay=True)),
+        ("To sign in as the file did, set these environment variables:", proposal.sign_in_secrets),
+    ):
+        width = max((len(secret.name) for secret in secrets), default=0)
+        rows = [line(f"  {it.name:{width}}  ", (proposal.masker.text(it.meaning), "dim")) for it in secrets]
+        for text in [line((heading, "bold")), *rows] if rows else ():
+            output.diagnostics.print(text)
+    entries = "1 entry" if len(proposal.items) == 1 else f"{len(proposal.items):,} entries"
+    output.remark(f"Wrote {entries} to {out}. Next: reconcile plan {out}" if out else f"Imported {entries}.")

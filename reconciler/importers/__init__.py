@@ -1,0 +1,1 @@
+"""`reconcile import`: each source fills a `Proposal`, which the real loader checks before it is written."""
