@@ -70,6 +70,7 @@ def _load(path: Path, overlays: tuple[str, ...], given: Mapping[str, str], findi
         warnings=findings.fit_to_show(findings.warnings),
         masker=findings.masker,
         document=head | ({"vars": variables.values} if variables.values else {}) | document,
+        budget=document.get("budget") or {},
     )
 
 

@@ -94,6 +94,7 @@ class Profile:
     masker: Masker = field(repr=False)
     document: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The merged profile in the shape of its file, secrets included. `render` shows it."""
+    budget: Mapping[str, float] = field(default_factory=dict, repr=False)
 
     def section(self, section: str) -> list[Entry]:
         return [entry for entry in self.entries.values() if entry.section == section]
