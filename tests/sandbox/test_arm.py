@@ -88,7 +88,8 @@ def test_a_deleted_vault_holds_its_name_until_it_is_purged(azure):
 
 def test_each_role_allows_what_it_does_on_azure(azure):
     azure.create_workspace()
-    cluster = {"computeType": "AmlCompute", "properties": {"vmSize": "x", "scaleSettings": {"maxNodeCount": 1}}}
+    settings = {"vmSize": "Standard_DS3_v2", "scaleSettings": {"maxNodeCount": 1}}
+    cluster = {"computeType": "AmlCompute", "properties": settings}
 
     def abilities(role):
         user = azure.as_principal((role, azure.group))

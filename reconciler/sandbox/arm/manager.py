@@ -29,6 +29,7 @@ from reconciler.sandbox.ml import (
     environments,
     jobs,
     schedules,
+    sizes,
     workspaces,
 )
 
@@ -44,6 +45,7 @@ _MACHINE_LEARNING = (
     jobs,
     schedules,
     connections,
+    sizes,
 )
 _ROUTES = [route for module in (*_PROVIDERS, *_MACHINE_LEARNING) for route in module.routes]
 _VERBS = {"GET": "read", "HEAD": "read", "PUT": "write", "PATCH": "write", "DELETE": "delete", "POST": "action"}

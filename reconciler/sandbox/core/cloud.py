@@ -28,6 +28,7 @@ class Habits:
     unusable_nodes: int = 0
     preempted_nodes: int = 0
     quota_nodes: int | None = None
+    core_quotas: dict[str, int] = field(default_factory=dict)
     keep_bodies: bool = False
 
 

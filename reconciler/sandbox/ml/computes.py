@@ -8,7 +8,7 @@ from reconciler.sandbox.core.messages import Json, Refusal, Response, json_respo
 from reconciler.sandbox.core.routing import Call, Routes
 from reconciler.sandbox.core.shapes import fields, required
 from reconciler.sandbox.core.store import Resource
-from reconciler.sandbox.ml import nodes
+from reconciler.sandbox.ml import nodes, sizes
 from reconciler.sandbox.ml.common import WORKSPACE, WORKSPACE_TYPE, children, require_workspace
 
 TYPE = f"{WORKSPACE_TYPE}/computes"
@@ -25,6 +25,7 @@ _FIXED = fields(
     enableNodePublicIp=bool,
     isolatedNetwork=(False,),
 )
+_OVER_QUOTA = "ClusterMinNodesExceedCoreQuota"
 _NODE_FIELDS = "currentNodeCount targetNodeCount nodeStateCounts allocationState"
 _SHAPE = resources.tracked_envelope(
     fields(
@@ -136,6 +137,7 @@ def _new_cluster(call: Call, workspace: Resource, body: Json) -> Resource:
         "allocationStateTransitionTime": now,
         "propertyBag": {},
     } | _fixed_settings(body)
+    sizes.check_offered(settings["vmSize"], settings["vmPriority"])
     if call.cloud.habits.recreated_compute_keeps_old_size:
         settings["vmSize"] = workspace.private.get("last_sizes", {}).get(call["name"].lower(), settings["vmSize"])
     properties = {
@@ -192,8 +194,12 @@ def _scale(given: Json) -> Json:
 
 
 def _rescale(call: Call, cluster: Resource, scale: Json) -> dict[str, str]:
+    settings = cluster.properties["properties"]
+    if scale["minNodeCount"] > settings.get("scaleSettings", {}).get("minNodeCount", -1):
+        count = max(scale["minNodeCount"], 1)
+        sizes.check_quota(call.cloud, settings["vmSize"], settings["vmPriority"], count, _OVER_QUOTA)
     cluster.properties["modifiedOn"] = iso_time()
-    cluster.properties["properties"]["scaleSettings"] = scale
+    settings["scaleSettings"] = scale
     call.store.put(cluster)
     return {"Azure-AsyncOperation": operations.begin(call, operations.COMPUTE_STATUS, cluster, "provision")}
 

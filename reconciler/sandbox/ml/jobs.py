@@ -9,7 +9,7 @@ from reconciler.sandbox.core.messages import Json, Response, json_response
 from reconciler.sandbox.core.routing import Call, Routes
 from reconciler.sandbox.core.shapes import Shape, conform, pick, required
 from reconciler.sandbox.core.store import Resource, Store
-from reconciler.sandbox.ml import common, job_definition, pipeline_definition, runs, sweep_definition
+from reconciler.sandbox.ml import common, job_definition, pipeline_definition, runs, sizes, sweep_definition
 from reconciler.sandbox.ml.common import WORKSPACE, user_error
 from reconciler.sandbox.runner.command import CommandRun
 from reconciler.sandbox.runner.pipeline import PipelineRun
@@ -54,12 +54,24 @@ def submit(cloud: Cloud, workspace: Resource, name: str, author: str, given: Jso
     rules, run = KINDS[given["jobType"]]
     definition = rules.definition(name, given)
     rules.check_references(cloud.store, workspace, definition)
+    if given["jobType"] == "Command":
+        _check_nodes(cloud, workspace, definition)
     job = job_definition.new_job(cloud.store, workspace, name, author, definition | rules.beginning(definition))
     job_definition.relabel(job, job_definition.labels(given))
     job.private |= notes
     cloud.store.put(job)
     run(cloud, workspace, job).start()
     return job
+
+
+def _check_nodes(cloud: Cloud, workspace: Resource, job: Json) -> None:
+    size, count = job["resources"]["instanceType"], job["resources"]["instanceCount"]
+    tier = "LowPriority" if (job.get("queueSettings") or {}).get("jobTier") == "Spot" else "Dedicated"
+    if cluster := cloud.store.get(job_definition.cluster_id(workspace, job) or ""):
+        size, tier = (cluster.properties["properties"][name] for name in ("vmSize", "vmPriority"))
+    elif size:
+        sizes.check_offered(size, tier)
+    sizes.check_quota(cloud, size or "", tier, count, "JobNodeCountExceedsCoreQuota")
 
 
 @routes.on("PUT", JOB)

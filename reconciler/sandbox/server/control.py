@@ -126,6 +126,8 @@ def _fits(value: object, annotation: Any) -> bool:
         return isinstance(value, int | float)
     if annotation == list[str]:
         return isinstance(value, list) and all(isinstance(item, str) for item in value)
+    if annotation == dict[str, int]:
+        return isinstance(value, dict) and all(isinstance(item, int) for item in value.values())
     if isinstance(annotation, type | UnionType):
         return isinstance(value, annotation)
     return value in get_args(annotation)
