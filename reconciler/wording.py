@@ -28,3 +28,8 @@ def shown(value: object) -> str:
     if value is None:
         return "(not set)"
     return value if isinstance(value, str) and value.strip() == value != "" else json.dumps(value, ensure_ascii=False)
+
+
+def dollars(amount: float) -> str:
+    """To the cent, or as far beyond as an hourly price goes."""
+    return f"${amount:,.2f}" if round(amount, 2) == round(amount, 4) else f"${amount:,.4f}".rstrip("0")

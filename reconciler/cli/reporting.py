@@ -34,9 +34,11 @@ class Reporting:
     def planned(self, made: "Plan") -> None:
         """As soon as there is a plan."""
         from reconciler.cli import output
+        from reconciler.report.cost_text import cost_text
         from reconciler.report.text import plan_summary, plan_text
 
         output.show(plan_text(made, verbose=self.verbose) if self.form == "text" else ())
+        output.show(cost_text(made, sample_prices=_in_sandbox(self.choice)) if self.form == "text" else ())
         output.show_problems("warning", made.warnings)
         output.show_problems("error", made.errors)
         output.show([plan_summary(made)] if self.form == "text" else ())
@@ -59,7 +61,7 @@ class Reporting:
             output.show_problems("warning", result.warnings)
             output.show_problems("error", [*result.errors, *result.lost])
         if self.form == "json":
-            click.echo(plan_json(made, result, verbose=self.verbose))
+            click.echo(plan_json(made, result, verbose=self.verbose, sample_prices=_in_sandbox(self.choice)))
         elif self.form == "text" and result:
             output.show(result_text(result, made))
         if needs_markdown:

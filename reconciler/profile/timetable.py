@@ -1,5 +1,6 @@
 """When a schedule's trigger fires."""
 
+import math
 import re
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -47,6 +48,28 @@ def _cron_values(field: str, noun: str, most: int) -> list[int]:
             raise ValueError(f"has {term} where {noun} from 0 to {most} belongs")
         values.update(range(first, last + 1, int(step or 1)))
     return sorted(values)
+
+
+def most_firings_in_a_month(trigger: Mapping[str, Any]) -> int:
+    """In any calendar month, so that the figure is the same whenever it is asked for."""
+    if trigger["type"] == "cron":
+        unit, interval, pattern = "day", 1, cron_pattern(trigger["expression"])
+    else:
+        unit, interval, pattern = trigger["frequency"], trigger["interval"], trigger.get("schedule", {})
+    minutes, hours, month_days = (len(set(pattern.get(key, ()))) for key in ("minutes", "hours", "month_days"))
+    if unit in ("minute", "hour"):
+        periods: int = math.ceil(31 * 24 * (60 if unit == "minute" else 1) / interval)
+        return periods if unit == "minute" else periods * (minutes or 1)
+    chosen = {WEEK_DAYS.index(day) for day in pattern.get("week_days", ())}
+    # 31 days are four weeks and three days, and touch up to six weeks.
+    days = 4 * len(chosen) + max(len(chosen & {(first + day) % 7 for day in range(3)}) for first in range(7))
+    if unit == "day":
+        days = min(days or 31, math.ceil(31 / interval))
+    elif unit == "week":
+        days = min(days or 5, math.ceil(6 / interval) * (len(chosen) or 1))
+    else:
+        days = month_days or days or 1
+    return days * (hours or 1) * (minutes or 1)
 
 
 def next_firings(trigger: Mapping[str, Any], now: datetime, count: int) -> list[datetime]:

@@ -36,12 +36,14 @@ class StandIns:
             self._put(with_parts_edited(job, self._part))
         for name in _clusters(profile):
             self._cluster(name)
+        for cluster in (it for it in self.profile.section("compute") if not it.existing):
+            self._put(with_fields(cluster, **_CLUSTER))  # The sandbox does not know every size.
         self._storage()
         self._access()
 
     @property
     def profile(self) -> Profile:
-        return replace(self._original, entries=self._entries)
+        return replace(self._original, entries=self._entries, budget={})
 
     def _workspace(self) -> None:
         group, workspace = self._entries["resource_group"], self._entries["workspace"]
@@ -70,6 +72,7 @@ class StandIns:
             self._note("infrastructure", f"the cluster {name}", "a new one")
 
     def _part(self, fields: dict[str, Any]) -> None:
+        fields.get("resources", {}).pop("instance_type", None)
         if isinstance(named := fields.get("environment"), str) and not self._asset("environments", named):
             fields["environment"] = dict(PLAIN_ENVIRONMENT)
             self._note("environment", named, "this machine's Python, without that environment's packages")

@@ -11,13 +11,17 @@ from reconciler.report.terminal import defused_json
 FORMAT = 1
 
 
-def plan_json(plan: Plan, result: ApplyResult | None = None, *, verbose: bool = False) -> str:
+def plan_json(
+    plan: Plan, result: ApplyResult | None = None, *, verbose: bool = False, sample_prices: bool = False
+) -> str:
     document = {
         "format": FORMAT,
         "changes": [_change(change, verbose) for change in plan.changes],
         "jobs": [asdict(job) for job in plan.jobs],
         "schedules": [asdict(timetable) for timetable in plan.schedules],
         "leftovers": [asdict(leftover) for leftover in plan.leftovers],
+        "costs": [asdict(cost) for cost in plan.costs],
+        "sample_prices": sample_prices,
         "unchanged": plan.unchanged,
         "unchecked": _problems(plan.unchecked),
         "warnings": _problems(plan.warnings),

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from reconciler.engine.values import Action, ApplyResult, Change, JobState, Plan, StepStatus
+from reconciler.engine.values import Action, ApplyResult, Change, Cost, JobState, Plan, StepStatus
 from reconciler.errors import Problem
-from reconciler.report import text
+from reconciler.report import cost_text, text
 from reconciler.report.markup import Section, cell, clipped, code, fenced, fitted, prose, row
 from reconciler.report.run_text import number
 from reconciler.runs.values import Comparison
@@ -47,6 +47,8 @@ def plan_markdown(subject: Subject, plan: Plan, *, verbose: bool = False) -> str
     opening = [f"{subject.marker}\n### Plan for {subject.title}", _plan_summary(plan)]
     if count := sum(change.destructive for change in plan.changes):
         opening.append(f":warning: **{counted(count, 'destructive step')}.**")
+    if summary := cost_text.cost_summary(plan):
+        opening.append(f"**Cost at most**, at {cost_text.prices(subject.in_sandbox)}: {_amounts(summary)}.")
     runs = [change for change in plan.changes if change.action is Action.SUBMIT and not change.destructive]
     others = [change for change in plan.changes if change.action is not Action.SUBMIT and not change.destructive]
     submitted = {change.address for change in runs}
@@ -55,6 +57,7 @@ def plan_markdown(subject: Subject, plan: Plan, *, verbose: bool = False) -> str
         Section("Destructive steps", [_change(it) for it in plan.changes if it.destructive], _ALARM),
         Section("Jobs that will run", [_change(it) for it in runs], _NEWS),
         Section("Changes", [_change(it) for it in others], _NEWS),
+        Section("Cost at most", [_cost(it) for it in cost_text.worth_showing(plan)], _NEWS),
         Section("Warnings", _problems(plan.warnings), _NEWS),
         Section("Not checked", _problems(plan.unchecked), _CONTEXT),
         Section("Other jobs", [_job(it) for it in plan.jobs if it.address not in submitted], _CONTEXT),
@@ -144,6 +147,15 @@ def _problems(problems: Sequence[Problem]) -> list[str]:
 def _change(change: Change, *, done: bool = False) -> str:
     verb = text.ACTIONS[change.action][3] if done else change.action
     return f"- {':warning: ' * change.destructive}**{verb}** {code(change.address)}: {prose(change.reason)}"
+
+
+def _cost(cost: Cost) -> str:
+    return f"- {code(cost.address)}: **{_amounts(cost_text.amount(cost))}**<br>{prose(cost.basis)}"
+
+
+def _amounts(ours: str) -> str:
+    """Two dollar signs would make a formula of what is between them."""
+    return re.sub(r"\$[\d,.]*\d", r"`\g<0>`", ours)
 
 
 def _job(job: JobState) -> str:

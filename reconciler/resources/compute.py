@@ -15,6 +15,7 @@ from reconciler.engine.values import FieldChange
 from reconciler.masking import MASK
 from reconciler.resources.arm_resource import ArmResource
 from reconciler.resources.codecs import CASELESS, DURATION, REGION, choice
+from reconciler.resources.machines import Fleet, Machine
 from reconciler.resources.scope import WORKSPACE, Scope
 from reconciler.wording import counted, listed
 
@@ -41,6 +42,16 @@ def cluster_ref(scope: Scope, name: str) -> Ref:
 def most_nodes(live: Json | None) -> int | None:
     count: int | None = fields.lookup(live, f"{_SCALE}.maxNodeCount")
     return count
+
+
+def fleet_of(live: Json | None) -> Fleet | None:
+    """None for any other kind of compute, such as Kubernetes."""
+    settings = fields.lookup(live, _CLUSTER) or {}
+    if fields.lookup(live, "properties.computeType") != "AmlCompute" or not settings.get("vmSize"):
+        return None
+    machine = Machine(_region_of(live), settings["vmSize"], str(settings.get("vmPriority")).lower() == "lowpriority")
+    least = fields.lookup(live, f"{_SCALE}.minNodeCount") or 0
+    return Fleet(machine, least, most_nodes(live) or 0, settings.get("currentNodeCount") or 0)
 
 
 class Cluster(ArmResource):
@@ -85,6 +96,17 @@ class Cluster(ArmResource):
         declared = None if self.entry.existing else self.entry.fields.get("max_instances")
         count = most_nodes(self.read()) if declared is None else declared
         return max(1, self.entry.fields.get("min_instances", 0)) if count is None else count
+
+    def fleet(self) -> Fleet | None:
+        """Once the plan is applied. What is not declared keeps its value, through a replacement too."""
+        live, declared = fleet_of(self.read()), self.entry.fields
+        if self.entry.existing:
+            return live
+        region = declared.get("location") or (live.machine.region if live else self.scope.location())
+        tier = declared.get("tier", "low_priority" if live and live.machine.low_priority else "dedicated")
+        machine = Machine(region, declared["size"], tier == "low_priority")
+        least = declared.get("min_instances", live.least if live else 0)
+        return Fleet(machine, least, self.most_nodes(), live.allocated if live and live.machine == machine else 0)
 
     def declared(self) -> dict[str, Any]:
         values = super().declared()

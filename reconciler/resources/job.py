@@ -19,6 +19,7 @@ from reconciler.resources.readers import Reader
 from reconciler.resources.scope import Scope, addresses
 from reconciler.resources.sweep_size import sweep_size
 from reconciler.resources.upload import Upload
+from reconciler.resources.workloads import Start, Workload
 from reconciler.wording import counted, listed
 
 
@@ -30,6 +31,7 @@ class Job(Reader):
         self._content = JobContent(entry, scope)
         self._runs = JobRuns(entry, scope, self._content)
         self._past = PastRuns(scope)
+        self._attempts_made = 0
 
     def needs(self) -> Iterable[str]:
         return self._content.needs()
@@ -43,6 +45,16 @@ class Job(Reader):
         if self.entry.fields.get("on_running") == "cancel" and not decision.prelude:
             self._object_to_uploads(decision)
         return decision
+
+    def workload(self, decision: Decision) -> Workload | None:
+        """The runs of its present content that are still to be started. One that is under way is past deciding."""
+        left = self.entry.fields.get("attempts", 1) - self._attempts_made
+        if (job := decision.job) and job.status:
+            has_ended = job.failed or job.status == "Completed"
+            return None if has_ended or left < 1 else Workload(self.entry, self.entry, left, Start.LATER)
+        if self.entry.fields.get("submit") == "manual":
+            return Workload(self.entry, self.entry, max(left, 1), Start.BY_HAND)
+        return Workload(self.entry, self.entry, max(left, 1), Start.NOW if decision.changes else Start.LATER)
 
     def _object_to_uploads(self, decision: Decision) -> None:
         """They count on `on_running: cancel`, but while the job has to wait it cancels nothing."""
@@ -68,6 +80,7 @@ class Job(Reader):
             return decision
         decision = Decision()
         attempts = list(self._runs.attempts())
+        self._attempts_made = len(attempts)
         manual = self.entry.fields.get("submit") == "manual"
         if manual and not (attempts and attempts[-1].status == "Completed"):
             # Its runs are someone's own business: apply neither waits for them nor fails by them.

@@ -6,10 +6,12 @@ from reconciler.engine.resource import Decision, Progress
 from reconciler.errors import Problem, ProfileError, ReconcileError
 from reconciler.profile.model import Profile
 from reconciler.resources import bind
+from reconciler.resources.appraisal import Appraisal
 from reconciler.resources.job_content import JobContent
 from reconciler.resources.job_references import check_references
 from reconciler.resources.job_runs import JobRuns
 from reconciler.resources.past_runs import PastRuns
+from reconciler.resources.workloads import Start, Workload
 from reconciler.wording import listed
 
 
@@ -33,7 +35,11 @@ class Submission:
             flags = " ".join(f"--only {key}" for key in pending if key not in ("resource_group", "workspace"))
             hint = f"Run `reconcile apply` first; with {flags or '--only workspace'} it submits nothing."
             raise ReconcileError(f"{address} needs {listed(pending)}, which Azure does not have as declared", hint)
-        warnings = [*plan.warnings, *plan.unchecked, *own.warnings, *own.unchecked]
+        left = max(self._entry.fields.get("attempts", 1) - sum(1 for _ in self.runs.attempts()), 1)
+        _, spending = Appraisal(scope).of([], [Workload(self._entry, self._entry, left, Start.NOW)])
+        if spending.errors:
+            raise ProfileError(spending.errors)
+        warnings = [problem for it in (plan, own, spending) for problem in (*it.warnings, *it.unchecked)]
         if going := [f"{run.name} ({run.status})" for run in PastRuns(scope).of_job(self._entry) if not run.ended]:
             warnings.append(self._entry.problem(f"it will run beside {listed(going)}"))
         return warnings

@@ -15,13 +15,14 @@ from reconciler.engine.record import Note
 from reconciler.engine.resource import Decision, Progress
 from reconciler.engine.values import FieldChange, Timetable
 from reconciler.profile.model import Entry
-from reconciler.profile.timetable import next_firings
+from reconciler.profile.timetable import most_firings_in_a_month, next_firings
 from reconciler.resources.arm_resource import ArmResource
 from reconciler.resources.digests import digest_of_content
 from reconciler.resources.job_content import COSMETIC, JobContent
 from reconciler.resources.job_references import check_references
 from reconciler.resources.past_runs import PastRuns
 from reconciler.resources.scope import Scope
+from reconciler.resources.workloads import Start, Workload
 
 _CONTENT, _ACTION = "properties.properties.reconcile_content", "properties.action"
 _START = "properties.trigger.startTime"
@@ -120,6 +121,13 @@ class Schedule(ArmResource):
             firings = [] if enabled is False else next_firings(trigger, now, _FIRINGS_SHOWN)
             decision.timetable = Timetable(self.address, tuple(moment.isoformat() for moment in firings))
         return decision
+
+    def workload(self, decision: Decision) -> Workload | None:
+        will_fire = decision.timetable.firings if decision.timetable else self.entry.fields.get("is_enabled", True)
+        if self.entry.existing or not will_fire:
+            return None
+        firings = most_firings_in_a_month(self.entry.fields["trigger"])
+        return Workload(self.entry, self.job, firings, Start.NOW if decision.changes else Start.LATER)
 
     def declared(self) -> dict[str, Any]:
         values = {name: value for name, value in super().declared().items() if name != "job"}

@@ -1,8 +1,9 @@
+from collections import Counter
 from datetime import UTC, datetime
 
 import pytest
 
-from reconciler.profile.timetable import next_firings, windows_zone
+from reconciler.profile.timetable import most_firings_in_a_month, next_firings, windows_zone
 
 NOW = datetime(2027, 3, 26, 12, 0, tzinfo=UTC)  # A Friday. Europe's clocks go forward on the 28th.
 
@@ -60,3 +61,23 @@ def test_the_next_firings(trigger, expected):
 def test_a_zone_is_given_in_azures_spelling():
     names = ("europe/berlin", "pacific standard time", "utc", "Berlin")
     assert [windows_zone(name) for name in names] == ["W. Europe Standard Time", "Pacific Standard Time", "UTC", None]
+
+
+@pytest.mark.parametrize(
+    "trigger",
+    [
+        {"type": "cron", "expression": "0,30 2 * * *"},
+        {"type": "cron", "expression": "0 2 * * 0,1,4"},
+        recurrence("minute", 500),
+        recurrence("hour", 7, hours=[1], minutes=[0, 30]),
+        recurrence("day", 3, hours=[1, 13], minutes=[0]),
+        recurrence("week"),
+        recurrence("week", 2, hours=[1], minutes=[0], week_days=["monday", "tuesday"]),
+        recurrence("month", 2, hours=[1], minutes=[0], month_days=[1, 31]),
+        recurrence("month"),
+    ],
+)
+def test_the_monthly_bound_is_what_the_busiest_month_reaches(trigger):
+    most = most_firings_in_a_month(trigger)
+    by_month = Counter((moment.year, moment.month) for moment in next_firings(trigger, NOW, most * 24))
+    assert max(by_month.values()) == most

@@ -41,7 +41,8 @@ def test_a_reader_can_plan_and_what_it_may_not_read_is_unchecked(project, portal
 
     plan = project.plan()
     assert actions(plan) == {"compute.gpu": "update"}
-    assert [problem["address"] for problem in plan["unchecked"]] == ["datastores.images", "uploads.scans", None]
+    unchecked = [problem["address"] for problem in plan["unchecked"]]
+    assert unchecked == ["datastores.images", "uploads.scans", None, "compute.gpu"]
     assert "uploads.scans" not in plan["unchanged"]
 
     errors = {error["address"]: error["message"] for error in project.apply(code=1)["result"]["errors"]}

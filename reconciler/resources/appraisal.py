@@ -1,0 +1,109 @@
+"""What a plan as a whole costs, and whether it fits the budget and the quota."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from reconciler.cloud.offers import Offers
+from reconciler.concurrency import parallel_map
+from reconciler.engine.redaction import masked
+from reconciler.engine.resource import Decision
+from reconciler.engine.values import Action, Cost, Plan
+from reconciler.errors import ReconcileError
+from reconciler.resources.codecs import REGION
+from reconciler.resources.compute import Cluster, fleet_of
+from reconciler.resources.costs import Costing
+from reconciler.resources.job import Job
+from reconciler.resources.machines import Fleet
+from reconciler.resources.preflight import Preflight, Sizing
+from reconciler.resources.schedule import Schedule
+from reconciler.resources.scope import WORKSPACE, Scope
+from reconciler.resources.workloads import Start, Workload, demands_of
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_AT_ONCE = 8
+
+
+class Appraisal:
+    """Make it before the plan. Where even a plan with no changes needs prices, it reads them meanwhile."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._offers = Offers(scope.arm, scope.subscription)
+        entries = [resource.entry for resource in scope.planned]
+        if any(
+            it.fields.get("min_instances") or "trigger" in it.fields or it.fields.get("submit") == "manual"
+            for it in entries
+        ):
+            threading.Thread(target=self._read_ahead, daemon=True).start()
+
+    def added_to(self, plan: Plan, decisions: Mapping[str, Decision]) -> Plan:
+        if WORKSPACE not in decisions or decisions[WORKSPACE].errors:
+            return plan
+        sound = {address: decision for address, decision in decisions.items() if not decision.errors}
+        spenders = (it for it in self._scope.planned if isinstance(it, Job | Schedule) and it.address in sound)
+        workloads = [workload for it in spenders if (workload := it.workload(sound[it.address]))]
+        costs, found = self.of(self._sizings(sound), workloads)
+        appraised = masked(
+            Plan((), (), (), tuple(found.unchecked), tuple(found.warnings), tuple(found.errors), costs=tuple(costs)),
+            self._scope.profile.masker,
+        )
+        faulty = {problem.address for problem in appraised.errors}
+        return replace(
+            plan,
+            costs=appraised.costs,
+            unchanged=tuple(address for address in plan.unchanged if address not in faulty),
+            unchecked=(*plan.unchecked, *appraised.unchecked),
+            warnings=(*plan.warnings, *dict.fromkeys(appraised.warnings)),
+            errors=(*plan.errors, *dict.fromkeys(appraised.errors)),
+        )
+
+    def of(self, clusters: Sequence[Sizing], workloads: Sequence[Workload]) -> tuple[list[Cost], Decision]:
+        demands = parallel_map(lambda workload: demands_of(workload.job, self._scope), workloads, _AT_ONCE)
+        starting = [it for load, own in zip(workloads, demands, strict=True) if load.start is Start.NOW for it in own]
+        fleets = [*(it.after for it in clusters if it.grows), *(it.fleet for it in starting)]
+        regions = {fleet.machine.region for fleet in fleets if isinstance(fleet, Fleet)}
+        reads = [(read, region) for region in regions for read in (self._offers.sizes, self._offers.usages)]
+        parallel_map(lambda pair: _quietly(*pair), reads, _AT_ONCE)  # Whoever needs a list reports its failure.
+
+        findings = Decision()
+        preflight = Preflight(self._offers, findings)
+        preflight.check_clusters(clusters)
+        for demand in starting:
+            preflight.check_run(demand)
+        costing = Costing(self._offers, self._scope.profile.budget, findings)
+        costing.add_idle([(cluster.entry, cluster.after) for cluster in clusters])
+        for workload, own in zip(workloads, demands, strict=True):
+            costing.add(workload, own)
+        return costing.costs, findings
+
+    def _sizings(self, decisions: Mapping[str, Decision]) -> list[Sizing]:
+        """Also of the clusters that `--only` leaves as they are: they share the budget and the quota."""
+
+        def sizing(cluster: Cluster) -> Sizing | None:
+            changes = decisions.get(cluster.address, Decision()).changes
+            is_new = any(change.action in (Action.CREATE, Action.REPLACE) for change in changes)
+            before = fleet_of(cluster.read())
+            after = cluster.fleet() if changes else before
+            return Sizing(cluster.entry, before, after, is_new) if after else None
+
+        managed = [cluster for cluster in self._scope.all(Cluster) if not cluster.entry.existing]
+        if not any(cluster.address in decisions for cluster in managed):
+            return []
+        return list(filter(None, parallel_map(partial(_quietly, sizing), managed, _AT_ONCE)))
+
+    def _read_ahead(self) -> None:
+        with suppress(ReconcileError):
+            self._offers.sizes(REGION.normalise(self._scope.location()))
+
+
+def _quietly(read: Callable[[T], R], what: T) -> R | None:
+    try:
+        return read(what)
+    except ReconcileError:
+        return None
