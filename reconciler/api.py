@@ -44,6 +44,7 @@ def apply(plan: Plan, *, allow_destructive: bool = False, wait: bool = True) -> 
 
 def plan_in(session: "Session", profile: Profile, *, retry: bool, only: Collection[str]) -> Plan:
     from reconciler.resources import bind
+    from reconciler.resources.appraisal import Appraisal
     from reconciler.resources.left_schedules import still_firing
 
     with session.interruptible(), _masking_errors(profile):
@@ -51,7 +52,9 @@ def plan_in(session: "Session", profile: Profile, *, retry: bool, only: Collecti
         session.roles.awaited = False
         session.sign_in()
         scope = bind(profile, session, retry=retry, only=only)
+        appraisal = Appraisal(scope)
         made, work = make_plan(profile, scope.record, scope.planned)
+        made = appraisal.added_to(made, work.decisions)
         made = replace(made, warnings=(*made.warnings, *still_firing(scope)))
     _PREPARED[made] = scope, work
     return made
