@@ -33,6 +33,12 @@ class AccessDenied(ReconcileError):
     """The caller lacks a right. The hint names the role that gives it."""
 
 
+class LockLost(ReconcileError):
+    def __init__(self) -> None:
+        message = "this apply has lost the profile's lock, so it writes nothing more"
+        super().__init__(message, "Another one may have taken over. Run apply again.")
+
+
 @dataclass(frozen=True, order=True)
 class Position:
     """A place in a file that a user wrote. Lines and columns count from 1."""

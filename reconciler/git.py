@@ -1,5 +1,6 @@
 """The commit that a profile comes from, for the record and for a job's properties."""
 
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,14 +17,33 @@ class Checkout:
 
 def checkout_of(folder: Path) -> Checkout | None:
     """None outside a repository, before its first commit, or without git."""
-    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--untracked-files=no"]
-    try:
-        status = subprocess.run(command, cwd=folder, capture_output=True, check=True, timeout=_SECONDS).stdout
-    except (OSError, subprocess.SubprocessError):
+    status = _git(folder, "status", "--porcelain=v2", "--branch", "--untracked-files=no")
+    if status is None or status.returncode:
         return None
-    lines = status.decode(errors="replace").splitlines()
+    lines = status.stdout.decode(errors="replace").splitlines()
     headers = dict(line[2:].split(" ", 1) for line in lines if line.startswith("# "))
     if headers["branch.oid"] == "(initial)":
         return None
     branch = None if headers["branch.head"] == "(detached)" else headers["branch.head"]
     return Checkout(headers["branch.oid"], branch, dirty=len(lines) > len(headers))
+
+
+def is_ancestor(folder: Path, older: str, newer: str) -> bool | None:
+    """None where this clone lacks one of the commits."""
+    if not all(re.fullmatch("[0-9a-f]{40,64}", commit) for commit in (older, newer)):
+        return None
+    answer = _git(folder, "merge-base", "--is-ancestor", older, newer)
+    return {0: True, 1: False}.get(answer.returncode) if answer else None
+
+
+def is_shallow(folder: Path) -> bool:
+    answer = _git(folder, "rev-parse", "--is-shallow-repository")
+    return answer is not None and answer.stdout.strip() == b"true"
+
+
+def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes] | None:
+    command = ["git", "--no-optional-locks", *arguments]
+    try:
+        return subprocess.run(command, cwd=folder, capture_output=True, timeout=_SECONDS)
+    except (OSError, subprocess.SubprocessError):
+        return None

@@ -29,7 +29,15 @@ def cli() -> None:
 
 
 for command in (
-    *(reconcile.plan, reconcile.apply, offline.validate, offline.render, offline.schema, sandbox.sandbox),
+    *(
+        reconcile.plan,
+        reconcile.apply,
+        reconcile.destroy,
+        offline.validate,
+        offline.render,
+        offline.schema,
+        sandbox.sandbox,
+    ),
     *(inspect.status, inspect.runs, inspect.describe, follow.watch, follow.logs),
     *(control.submit, control.cancel, control.download, rehearse.test, importing.import_),
 ):
@@ -40,6 +48,7 @@ _PARTING_WORDS = {
     "apply": " Submitted jobs go on; run the same command again to carry on.",
     "submit": " If it was submitted, the run goes on: `reconcile watch` attaches to it, `reconcile cancel` ends it.",
     "watch": " The run goes on: the same command attaches again, `reconcile cancel` ends it.",
+    "destroy": " Run the same command again to carry on.",
     "download": " Run the same command again to carry on.",
 }
 

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 
 AUTH_METHODS = ("cli", "secret", "certificate", "workload-identity", "github", "azure-pipelines", "managed-identity")
-_FORMS = ("text", "json", "markdown")
 
 
 @dataclass(frozen=True)
@@ -59,24 +58,3 @@ def takes_profile(command: Command) -> Command:
         return command(ProfileChoice(profile, overlay, var, sandbox), **options)
 
     return chosen
-
-
-def takes_planning_options(command: Command) -> Command:
-    options = (
-        click.option(
-            "--auth", type=click.Choice(AUTH_METHODS), help="How to sign in. Default: chosen by the environment."
-        ),
-        click.option(
-            "--only",
-            multiple=True,
-            metavar="ADDRESS",
-            shell_complete=completion.addresses,
-            help="Only this entry and what it needs. Repeatable.",
-        ),
-        click.option("--retry", is_flag=True, help="Submit failed and cancelled jobs again."),
-        click.option("--format", "form", type=click.Choice(_FORMS), default="text", show_default=True),
-        click.option("--verbose", "-v", is_flag=True, help="List the files of each upload and code snapshot."),
-    )
-    for option in reversed(options):
-        command = option(command)
-    return command

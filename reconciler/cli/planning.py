@@ -1,16 +1,19 @@
-"""Makes and shows a plan, as the flags that `plan` and `apply` share ask for."""
+"""Makes a plan, as the flags that `plan`, `apply` and `destroy` share ask for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from reconciler.cli.options import ProfileChoice
 from reconciler.cli.reporting import Reporting
+from reconciler.engine.intent import Intent
 from reconciler.errors import ReconcileError
 
 if TYPE_CHECKING:
     from reconciler.cloud.session import Session
-    from reconciler.engine.values import Plan
+    from reconciler.engine.lock import Lock
+    from reconciler.operation import Operation
     from reconciler.profile import Profile
 
 
@@ -18,30 +21,39 @@ if TYPE_CHECKING:
 class Planning:
     choice: ProfileChoice
     auth: str | None
-    only: tuple[str, ...]
-    retry: bool
+    intent: Intent
     reporting: Reporting
+    adjust: Callable[["Profile"], "Profile"] = lambda profile: profile
     _session: "Session | None" = None
 
-    def make(self, adjust: Callable[["Profile"], "Profile"] = lambda profile: profile) -> tuple["Profile", "Plan"]:
-        """Reads the profile afresh each time."""
-        self.reporting.choice = self.choice
-        try:
-            profile = adjust(self.choice.load())
+    def make(self, lock: "Lock | None" = None) -> "Operation":
+        """Reads the profile afresh each time. A plan that is to be applied waits until the lock is free."""
+        with self.reporting_failure():
+            profile = self.adjust(self.choice.load())
             session = self._session or self._sign_in(profile)
-            from reconciler.api import plan_in
+            from reconciler.operation import prepare, prepare_in_turn
 
             self.reporting.connection = profile, session
             self._session = None  # After a failure, the next plan starts from a new connection.
-            made = plan_in(session, profile, retry=self.retry, only=self.only)
-            self._session = None if made.errors else session
+            if lock:
+                made = prepare_in_turn(session, profile, self.intent, lock)
+            else:
+                made = prepare(session, profile, self.intent, to_apply=False)
+            self._session = None if made.plan.errors else session
+        return made
+
+    @contextmanager
+    def reporting_failure(self) -> Iterator[None]:
+        """A program that asked for JSON or Markdown gets it, whatever goes wrong."""
+        self.reporting.choice = self.choice
+        try:
+            yield
         except ReconcileError as error:
             from reconciler.cli.output import problems_of
             from reconciler.engine.values import Plan
 
             self.reporting.ended(Plan((), (), (), (), (), problems_of(error)))
             raise
-        return profile, made
 
     def _sign_in(self, profile: "Profile") -> "Session":
         from reconciler.connection import open_session, wants_sandbox

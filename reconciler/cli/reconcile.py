@@ -1,70 +1,108 @@
-"""`plan` and `apply`."""
+"""`plan`, `apply` and `destroy`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import click
 
+from reconciler.cli.consent import Consent
 from reconciler.cli.exit_codes import Exit
-from reconciler.cli.options import ProfileChoice, takes_planning_options, takes_profile
+from reconciler.cli.options import ProfileChoice, takes_profile
+from reconciler.cli.plan_options import seconds, takes_applying_options, takes_planning_options
 from reconciler.cli.planning import Planning
-from reconciler.cli.reporting import Reporting
-
-
-def _seconds(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
-    if text is None:
-        return None
-    from reconciler.profile.scalars import Misfit, read_scalar
-
-    try:
-        return max(1, int(str(read_scalar(text, {"format": "seconds"}, Path()))))
-    except Misfit as misfit:
-        raise click.BadParameter(f"it {misfit.complaint}. {misfit.hint}") from None
+from reconciler.engine.intent import Intent
+from reconciler.plan_file import is_saved_plan
 
 
 @click.command()
 @takes_profile
-@takes_planning_options
+@takes_planning_options(destroys=False)
+@click.option("--out", type=click.Path(path_type=Path), metavar="FILE", help="Save the plan, for `apply FILE`.")
 @click.option("--detailed-exitcode", is_flag=True, help="Exit with 2 when there are changes.")
-def plan(choice: ProfileChoice, detailed_exitcode: bool, form: str, verbose: bool, **options: Any) -> int:
-    """Show what apply would change, and why. Writes nothing.
+def plan(planning: Planning, out: Path | None, detailed_exitcode: bool) -> int:
+    """Show what apply would change, and why. Writes nothing to Azure.
 
     \b
     Example:
       reconcile plan profile.yaml --overlay prod
     """
-    planning = Planning(choice, reporting=Reporting(form, verbose), **options)
-    _, made = planning.make()
+    if out:
+        from reconciler.cli import saved_plan
+
+        with planning.reporting_failure():
+            saved_plan.check_target(out)
+    operation = planning.make()
+    made = replace(operation.plan, warnings=(*operation.plan.warnings, *filter(None, [operation.replay])))
     planning.reporting.planned(made)
     planning.reporting.ended(made)
     if made.errors:
         return Exit.ERROR
+    if out:
+        from reconciler.cli.output import remark
+
+        saved_plan.save(out, planning.choice, operation, in_sandbox=_in_sandbox(planning.choice))
+        remark(f"Saved as {out}. `reconcile apply` takes it in place of the profile.")
     return Exit.CHANGES_PENDING if detailed_exitcode and made.changes else Exit.DONE
 
 
 @click.command()
 @takes_profile
-@takes_planning_options
-@click.option("--yes", "-y", is_flag=True, help="Carry out a destructive plan without asking.")
+@takes_planning_options(destroys=False)
+@takes_applying_options
 @click.option("--no-wait", is_flag=True, help="Submit jobs without following them.")
-@click.option("--every", metavar="DURATION", callback=_seconds, help="Keep applying at this interval, until stopped.")
-def apply(
-    choice: ProfileChoice, yes: bool, no_wait: bool, every: int | None, form: str, verbose: bool, **options: Any
-) -> int:
+@click.option("--every", metavar="DURATION", callback=seconds, help="Keep applying at this interval, until stopped.")
+def apply(planning: Planning, consent: Consent, lock_timeout: int, no_wait: bool, every: int | None) -> int:
     """Show the plan, carry it out, follow the jobs and fetch their downloads.
 
-    It asks first only when the plan is destructive. It exits with 3 when a job fails, and with 4 when it loses track
-    of one.
+    PROFILE may be a plan saved with `plan --out`: then it does that and no more. It asks first only when the plan is
+    destructive. It exits with 3 when a job fails, and with 4 when it loses track of one.
 
     \b
     Example:
       reconcile apply profile.yaml --sandbox
     """
-    from reconciler.cli import applying
+    from reconciler.cli.applying import Applying
 
-    planning = Planning(choice, reporting=Reporting(form, verbose), **options)
+    if is_saved_plan(planning.choice.path):
+        if every is not None or planning.intent != Intent():
+            raise click.UsageError("A saved plan says what to do. Give --only, --retry and --prune to `plan`.")
+        consent = _hold_to_saved_plan(planning, consent)
     if every is None:
-        return applying.once(planning, yes=yes, wait=not no_wait)
-    if planning.retry:
+        return Applying(planning, consent, lock_timeout).once(wait=not no_wait)
+    if planning.intent.retry:
         raise click.UsageError("--retry with --every would run a failing job for ever. Give the job `attempts`.")
-    return applying.forever(planning, every, yes=yes)
+    return Applying(planning, replace(consent, may_ask=False), lock_timeout).forever(max(1, every))
+
+
+@click.command()
+@takes_profile
+@takes_planning_options(destroys=True)
+@takes_applying_options
+def destroy(planning: Planning, consent: Consent, lock_timeout: int) -> int:
+    """Remove what the profile owns, after showing the plan and asking.
+
+    What is unowned, protected or busy stays. So does what holds data, unless --delete-data is given.
+
+    \b
+    Example:
+      reconcile destroy profile.yaml --sandbox
+    """
+    from reconciler.cli.applying import Applying
+
+    return Applying(planning, consent, lock_timeout).once(wait=False)
+
+
+def _hold_to_saved_plan(planning: Planning, consent: Consent) -> Consent:
+    from reconciler.cli.saved_plan import SavedPlan
+
+    with planning.reporting_failure():
+        saved = SavedPlan.load(Path(planning.choice.path))
+        planning.choice = saved.choice(planning.choice, in_sandbox=_in_sandbox(planning.choice))
+    planning.intent, planning.adjust = saved.intent, saved.check_profile
+    return replace(consent, saved=saved)
+
+
+def _in_sandbox(choice: ProfileChoice) -> bool:
+    from reconciler.connection import wants_sandbox
+
+    return wants_sandbox(choice.sandbox)

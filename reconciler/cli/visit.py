@@ -28,7 +28,7 @@ class Visit:
     def __init__(self, profile: Profile, session: Session) -> None:
         self.profile = profile
         self.session = session
-        self.scope = bind(profile, session, retry=False, only=())
+        self.scope = bind(profile, session)
         self.lookup = RunLookup(self.scope)
         self.services = self.lookup.services
         self.describer = Describer(self.services, self.lookup.job_of)

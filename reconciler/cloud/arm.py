@@ -25,6 +25,7 @@ Json = dict[str, Any]
 LONGEST_WAIT_SECONDS = 3600
 _REQUESTS_AT_ONCE = 16
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 10.0
+_BUSY = re.compile(r"(?i)in ?progress|IsNotProvisioned|ongoing|parallel operations")
 
 
 @dataclass(frozen=True)
@@ -157,6 +158,16 @@ class Arm:
         return f"{self._cloud.management}{quote(ref.id)}?{parameters}"
 
     def _send(self, method: str, url: str, body: Json | None = None) -> HttpResponse:
+        """Azure refuses a request while it is busy with a write: another apply's, or our own after a lost reply."""
+        for _ in self.polls(f"another operation on {urlsplit(url).path}"):
+            try:
+                return self._send_once(method, url, body)
+            except Refused as refused:
+                if refused.status != 409 or not _BUSY.search(f"{refused.code} {refused.detail}"):
+                    raise
+        raise AssertionError("polls() ends with an error")
+
+    def _send_once(self, method: str, url: str, body: Json | None) -> HttpResponse:
         scope = self._cloud.management_scope
         try:
             with self._slots:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
-from reconciler.cloud.failures import Refused
+from reconciler.cloud.lease import LockableBlob
 from reconciler.cloud.storage_listing import read_blobs, read_blocks, read_committed_ids, read_marker, read_write_times
 from reconciler.cloud.storage_route import Request, Send
 from reconciler.cloud.storage_store import ABSENT, VolumeStore, in_base64, tolerating
@@ -38,23 +38,8 @@ class BlobStore(VolumeStore):
         with tolerating(*ABSENT, "DirectoryIsNotEmpty"):
             self._route.send(Request("DELETE", name))
 
-    def load(self, name: str) -> tuple[bytes, str] | None:
-        """A small blob and its ETag."""
-        try:
-            reply = self._route.send(Request("GET", name))
-        except Refused as refused:
-            if refused.status == 404:
-                return None
-            raise
-        return reply.body, reply.headers["etag"]
-
-    def save(self, name: str, content: bytes, etag: str | None) -> bool:
-        """Writes a small blob if it still has this ETag or, with None, if it is absent."""
-        condition = {"If-Match": etag} if etag else {"If-None-Match": "*"}
-        with tolerating("ConditionNotMet", "BlobAlreadyExists"):
-            self._route.send(Request("PUT", name, headers=_BLOCK_BLOB | condition, body=content))
-            return True
-        return False
+    def lockable(self, name: str) -> LockableBlob:
+        return LockableBlob(self._route, name)
 
     def replace(self, name: str, content: bytes) -> None:
         """Writes a small blob, whatever is there."""

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from reconciler.cloud.arm import Ref
 from reconciler.cloud.blob import BlobStore
+from reconciler.cloud.failures import Refused
 from reconciler.cloud.session import Session
 from reconciler.cloud.storage_access import Sas, StorageAccess, Volume
 from reconciler.sync.transfer import send_missing
@@ -29,7 +30,12 @@ def register_snapshot(session: Session, workspace: Ref, tree: Tree, progress: Ca
             "isAnonymous": True,
             "properties": {"hash_sha256": _service_hash(tree), "hash_version": _HASH_VERSION},
         }
-        session.arm.write("PUT", version, {"properties": properties})
+        try:
+            session.arm.write("PUT", version, {"properties": properties})
+        except Refused:
+            # Another job or profile with the same code may have got there first.
+            if session.arm.get(version) is None:
+                raise
     return version.id
 
 

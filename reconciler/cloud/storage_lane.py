@@ -129,6 +129,8 @@ class _Batch:
 
     async def _send(self, request: Request) -> Reply:
         self._check()
+        if request.writes:
+            self._transport.before_write()
         if (entry := self._pass(request.writes)) is None:
             # The loop waits, so one request finds the credential that works, and not hundreds.
             try:

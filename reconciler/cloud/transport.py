@@ -4,6 +4,7 @@ import logging
 import os
 import ssl
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -58,9 +59,15 @@ class Transport(RequestsTransport):  # type: ignore[misc]  # azure-core exports 
             session=session, session_owner=False, connection_timeout=_CONNECT_SECONDS, read_timeout=_READ_SECONDS
         )
         self.stopped = threading.Event()
+        self.before_write: Callable[[], None] = lambda: None
+        """Raises to keep a write from leaving, and each repeat of it."""
 
     def send(self, request: Any, **options: Any) -> Any:
-        self.sleep(0)
+        path, _, query = request.url.partition("?")
+        if "comp=lease" not in query.split("&"):  # A lock is still given back after Ctrl-C.
+            self.sleep(0)
+            if request.method in ("PUT", "PATCH", "DELETE") or path.endswith("/cancel"):
+                self.before_write()
         return super().send(request, **options)
 
     def settings_for(self, origin: str) -> tuple[ssl.SSLContext, str | None]:

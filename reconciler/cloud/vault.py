@@ -49,6 +49,14 @@ class Vault:
     def set_tags(self, name: str, tags: dict[str, str]) -> None:
         self._call(lambda client: client.update_secret_properties(name, tags=tags), writes=True)
 
+    def delete(self, name: str) -> None:
+        """Softly: it can be recovered until the vault's retention runs out."""
+        try:
+            self._call(lambda client: client.begin_delete_secret(name), writes=True)
+        except Refused as refused:
+            if refused.status != 404:
+                raise
+
     def _recover(self, name: str) -> bool:
         try:
             self._call(lambda client: client.begin_recover_deleted_secret(name), writes=True)

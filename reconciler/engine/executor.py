@@ -1,5 +1,6 @@
 """Carries out a plan: its steps side by side in dependency order, then the record, then the jobs."""
 
+from collections.abc import Collection, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,27 +14,15 @@ from reconciler.engine.record import Contents
 from reconciler.engine.redaction import masked
 from reconciler.engine.resource import Followed, Observer, Step, result_of
 from reconciler.engine.values import Action, ApplyResult, Change, StepResult, StepStatus
-from reconciler.errors import Problem, ReconcileError, explained
+from reconciler.errors import LockLost, Problem, ReconcileError, explained
 
 _STEPS_AT_ONCE = 16
-
-
-def execute(work: Work, observer: Observer, *, commit: str | None, wait_for_jobs: bool) -> ApplyResult:
-    run = _Execution(work, observer)
-    run.take_steps()
-    run.keep_record(commit)
-    of_jobs = result_of(run.follow_jobs(wait_for_jobs))
-    result = replace(
-        of_jobs,
-        steps=tuple(run.results[key] for key in run.tasks if key in run.results),
-        warnings=(*run.warnings, *of_jobs.warnings),
-        errors=(*run.errors, *of_jobs.errors),
-    )
-    return masked(result, work.profile.masker)
+_LOCK_SEEN_WITHIN_SECONDS = 1
+"""Before a step starts. Within one, the lease's own renewals have to do."""
 
 
 def look_at_job(work: Work, address: str, observer: Observer) -> ApplyResult:
-    """Once more after `execute`, without waiting. Fetches the downloads if the run has completed."""
+    """Once more after the execution, without waiting. Fetches the downloads if the run has completed."""
     follow = work.decisions[address].follow
     assert follow
     outcome = follow(observer, False)
@@ -62,88 +51,166 @@ def _tasks(work: Work) -> dict[str, _Task]:
     return tasks
 
 
-class _Execution:
-    def __init__(self, work: Work, observer: Observer) -> None:
-        self._work = work
+class Execution:
+    def __init__(self, work: Work, observer: Observer, commit: str | None) -> None:
         self._observer = observer
+        self._commit = commit
+        self._earlier: list[StepResult] = []
+        self._results: dict[str, StepResult] = {}
+        self._warnings: list[Problem] = []
+        self._is_abandoned = False
+        self.errors: list[Problem] = []
+        self.denial_of_lock: ReconcileError | None = None
+        self._begin(work)
+
+    def _begin(self, work: Work) -> None:
+        self._work = work
+        self._tasks = _tasks(work)
+        self._taken: set[str] = set()
         self._failure_behind: dict[str, str] = {}
         """For each task that failed or depends on one that did: the address that failed."""
-        self.tasks = _tasks(work)
-        self.results: dict[str, StepResult] = {}
-        self.warnings: list[Problem] = []
-        self.errors: list[Problem] = []
 
-    def take_steps(self) -> None:
-        order = TopologicalSorter({key: task.needs for key, task in self.tasks.items()})
+    def switch_to(self, work: Work) -> None:
+        """What was done so far stays in the result."""
+        self._earlier, self._results = self._steps(), {}
+        self._begin(work)
+
+    def abandon(self, errors: Iterable[Problem]) -> None:
+        self.errors += errors
+        self._is_abandoned = True
+
+    def would_write(self) -> bool:
+        if any(task.step or task.change for task in self._tasks.values()):
+            return True
+        try:
+            return self._work.record.would_change(self._note_all)
+        except ReconcileError:
+            return False
+
+    def lay_groundwork(self, addresses: Collection[str]) -> None:
+        """The steps without which there is no record to lock, or to write to."""
+        self._take_steps(self._tasks.keys() & addresses, noting=False)
+
+    def write(self) -> None:
+        record = self._work.record
+        if record.lease:
+            record.edit(self._note_intent)
+        last = {address for address, decision in self._work.decisions.items() if decision.outlasts_record}
+        self._take_steps(self._tasks.keys() - last)
+        self._keep_record()
+        if record.lease:
+            record.lease.stop_guarding()
+        self._take_steps(last, guarded=False)
+
+    def conclude(self, wait_for_jobs: bool) -> ApplyResult:
+        of_jobs = result_of(self._follow_jobs(wait_for_jobs))
+        result = replace(
+            of_jobs,
+            steps=tuple(self._steps()),
+            warnings=(*self._warnings, *of_jobs.warnings),
+            errors=(*self.errors, *of_jobs.errors),
+        )
+        return masked(result, self._work.profile.masker)
+
+    def _steps(self) -> list[StepResult]:
+        return [*self._earlier, *(self._results[key] for key in self._tasks if key in self._results)]
+
+    def _take_steps(self, keys: Collection[str], *, noting: bool = True, guarded: bool = True) -> None:
+        due = set(keys) - self._taken
+        self._taken |= due
+        order = TopologicalSorter({key: due.intersection(it.needs) for key, it in self._tasks.items() if key in due})
         order.prepare()
         running: dict[Future[None], str] = {}
         with thread_pool(_STEPS_AT_ONCE) as pool:
             while order.is_active():
                 for key in order.get_ready():
-                    running[pool.submit(self._take, key, self.tasks[key])] = key
+                    running[pool.submit(self._take, key, noting, guarded)] = key
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     future.result()
                     order.done(running.pop(future))
 
-    def _take(self, key: str, task: _Task) -> None:
+    def _take(self, key: str, noting: bool, guarded: bool) -> None:
+        task = self._tasks[key]
         cause = next((self._failure_behind[need] for need in task.needs if need in self._failure_behind), None)
         if cause:
             self._failure_behind[key] = cause
         if not (task.step or task.change):
             return
-        status, done = (StepStatus.SKIPPED, None) if cause else self._run(task)
+        status, done = (StepStatus.SKIPPED, None) if cause else self._run(task, guarded)
         if status is StepStatus.FAILED:
             self._failure_behind[key] = task.address
-        self.results[key] = StepResult(task.address, task.change.action if task.change else done, status, cause)
-        self._observer.finished(self.results[key])
+        elif status is StepStatus.DONE and noting and self._work.decisions[task.address].remember:
+            # At once, in case the apply is killed. If the record is out of reach now, it is tried again at the end.
+            with suppress(ReconcileError):
+                self._work.record.edit(partial(self._note, task.address))
+        self._results[key] = StepResult(task.address, task.change.action if task.change else done, status, cause)
+        self._observer.finished(self._results[key])
 
-    def _run(self, task: _Task) -> tuple[StepStatus, Action | None]:
+    def _run(self, task: _Task, guarded: bool) -> tuple[StepStatus, Action | None]:
         self._observer.started(task.address, task.change)
         warnings = self._work.decisions[task.address].warnings
         planned = len(warnings)
         try:
+            if guarded:
+                self._confirm_lock()
             done = task.step(partial(self._observer.progress, task.address)) if task.step else None
         except Exception as error:
             failure = explained(error)
+            self._is_abandoned |= isinstance(failure, LockLost)
             self.errors.append(self._work.resources[task.address].entry.problem(failure.message, failure.hint))
             return StepStatus.FAILED, None
-        self.warnings += warnings[planned:]
-        # At once, in case the apply is killed. If the record is out of reach now, it is tried again at the end.
-        with suppress(ReconcileError):
-            self._work.record.edit(partial(self._note, task.address))
+        self._warnings += warnings[planned:]
         return StepStatus.DONE, done
+
+    def _confirm_lock(self) -> None:
+        if lease := self._work.record.lease:
+            lease.confirm(_LOCK_SEEN_WITHIN_SECONDS)
+
+    def _note_intent(self, contents: Contents) -> None:
+        """Before the first step, since an apply that gets only part of the way has changed Azure too."""
+        if self._work.declares:
+            contents["overlays"] = list(self._work.profile.overlays)
+            contents["commit"] = self._commit or contents["commit"]
+        notes = contents["resources"]
+        for resource in self._work.resources.values():
+            key = resource.record_key
+            notes[key] = resource.enlist(notes.get(key, {}))
 
     def _note(self, address: str, contents: Contents) -> None:
         if remember := self._work.decisions[address].remember:
             key = self._work.resources[address].record_key
             contents["resources"][key] = remember(contents["resources"].get(key, {}))
 
-    def keep_record(self, commit: str | None) -> None:
-        in_place = [address for address in self._work.decisions if self._went_well(address)]
+    def _note_all(self, contents: Contents) -> None:
+        self._note_intent(contents)
+        for address in filter(self._is_in_place, self._work.decisions):
+            self._note(address, contents)
 
-        def note_all(contents: Contents) -> None:
-            if not self.errors:
-                contents["overlays"] = list(self._work.profile.overlays)
-                contents["commit"] = commit
-            for address in in_place:
-                self._note(address, contents)
-
+    def _keep_record(self) -> None:
         try:
-            self._work.record.edit(note_all)
+            self._work.record.edit(self._note_all)
+            self._confirm_lock()
+        except LockLost:
+            if not self._is_abandoned:
+                raise
         except ReconcileError as error:
-            unsaved = [address for address in in_place if self._changes_protection(address)]
-            for address in unsaved:
-                self.results[address] = replace(self.results[address], status=StepStatus.FAILED)
+            for address in filter(self._changes_protection, filter(self._is_in_place, list(self._results))):
+                self._results[address] = replace(self._results[address], status=StepStatus.FAILED)
                 entry = self._work.resources[address].entry
                 self.errors.append(entry.problem(f"its protection was not saved: {error.message}", error.hint))
             if not self.errors:
-                self.warnings.append(Problem(f"the profile's record was not saved: {error.message}", error.hint))
+                unlocked = ", and no lock was held" if self.denial_of_lock else ""
+                message = f"the profile's record was not saved{unlocked}: {error.message}"
+                self._warnings.append(Problem(message, error.hint))
+        else:
+            if (denial := self.denial_of_lock) and self._results:
+                self._warnings.append(Problem(f"no lock was held: {denial.message}", denial.hint))
 
-    def follow_jobs(self, wait_for_jobs: bool) -> list[Followed]:
+    def _follow_jobs(self, wait_for_jobs: bool) -> list[Followed]:
         def follow(address: str) -> Followed:
             decision = self._work.decisions[address]
             assert decision.job
-            if not (decision.follow and self._went_well(address)):
+            if self._is_abandoned or not (decision.follow and self._is_in_place(address)):
                 return Followed(decision.job)
             outcome = decision.follow(self._observer, wait_for_jobs)
             self._observer.job_done(address)
@@ -152,9 +219,11 @@ class _Execution:
         jobs = [address for address, decision in self._work.decisions.items() if decision.job]
         return parallel_map(follow, jobs, workers=len(jobs) or 1)
 
-    def _went_well(self, address: str) -> bool:
-        return address not in self.results or self.results[address].status is StepStatus.DONE
+    def _is_in_place(self, key: str) -> bool:
+        if result := self._results.get(key):
+            return result.status is StepStatus.DONE
+        return not (self._tasks[key].step or self._tasks[key].change)
 
-    def _changes_protection(self, address: str) -> bool:
-        changes = self._work.decisions[address].changes
+    def _changes_protection(self, key: str) -> bool:
+        changes = self._work.decisions[self._tasks[key].address].changes
         return any(field.path == PROTECT for change in changes for field in change.fields)

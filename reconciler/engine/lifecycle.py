@@ -45,6 +45,8 @@ class Managed(Resource):
     table: ClassVar[tuple[Field, ...]]
     irreplaceable: ClassVar[str | None] = None
     """For a kind that is never replaced: what the user can do instead."""
+    holds_data: ClassVar[bool] = False
+    removal: ClassVar[Action] = Action.DELETE
 
     def __init__(self, entry: Entry, owner: str, record: Record) -> None:
         super().__init__(entry)
@@ -78,6 +80,11 @@ class Managed(Resource):
 
     @abstractmethod
     def pause(self, seconds: float) -> None: ...
+
+    def owner_of(self, live: Json) -> str | None:
+        field = self._labels_field()
+        owner: str | None = (fields.lookup(live, field.wire) or {}).get(OWNER_MARK) if field else None
+        return owner
 
     def declared(self) -> dict[str, Any]:
         found = {field.name: fields.lookup(self.entry.fields, field.name) for field in self.table}
@@ -151,8 +158,12 @@ class Managed(Resource):
         failed = self.health(live) is Health.FAILED
         if not differences and not failed:
             return None
-        if (owner := self._owner_of(live)) not in (None, self._owner):
-            hint = f"Change it there, declare it `existing: true` here, or set its {OWNER_MARK} mark to {self._owner}."
+        if (owner := self.owner_of(live)) not in (None, self._owner):
+            hint = (
+                f"Change it there, or declare it `existing: true` here. To hand it over, drop it from {owner} without "
+                f"--prune, and set its {labels.name if (labels := self._labels_field()) else 'tags'} entry "
+                f"{OWNER_MARK} to {self._owner} in Azure."
+            )
             decision.errors.append(self.entry.problem(f"it differs, and belongs to the profile {owner}", hint))
         elif forcing and self.irreplaceable:
             for change in forcing:
@@ -264,11 +275,6 @@ class Managed(Resource):
     def _declared_labels(self) -> dict[str, str]:
         field = self._labels_field()
         return dict(self.entry.fields.get(field.name) or {}) if field and not self.entry.existing else {}
-
-    def _owner_of(self, live: Json) -> str | None:
-        field = self._labels_field()
-        owner: str | None = (fields.lookup(live, field.wire) or {}).get(OWNER_MARK) if field else None
-        return owner
 
     def _problem(self, change: FieldChange, message: str, hint: str) -> Problem:
         at: KeyPath = tuple(change.path.split("."))

@@ -1,10 +1,11 @@
 """Asks every resource for its decision, all at once, and gathers the answers into a plan."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
 from reconciler.concurrency import thread_pool
+from reconciler.engine.lock import holder_of
 from reconciler.engine.record import Record
 from reconciler.engine.redaction import masked
 from reconciler.engine.resource import Decision, Resource
@@ -24,39 +25,59 @@ class Work:
     record: Record
     resources: Mapping[str, Resource]
     decisions: Mapping[str, Decision]
+    declares: bool
+    """False where it only removes."""
 
 
-def make_plan(profile: Profile, record: Record, resources: Sequence[Resource]) -> tuple[Plan, Work]:
-    chosen = {resource.address: resource for resource in resources}
+def make_plan(
+    profile: Profile,
+    record: Record,
+    resources: Sequence[Resource],
+    find_removals: Callable[[], Sequence[Resource]] = tuple,
+) -> tuple[Plan, Work]:
+    """`find_removals` is asked only if the declared resources could be planned."""
+    reported: list[Exception] = []
+    decisions = _decide(resources, record, reported)
+    unchanged = tuple(
+        address for address, it in decisions.items() if not (it.changes or it.errors or it.unchecked or it.held_back)
+    )
+    overall = _check_record(record, reported)
+    removals: Sequence[Resource] = ()
+    if not any(decision.errors for decision in (*decisions.values(), overall)):
+        try:
+            removals = find_removals()
+        except ReconcileError as error:
+            overall.errors.append(Problem(error.message, error.hint))
+        decisions |= _decide(removals, record, reported)
+    work = Work(profile, record, {it.address: it for it in (*resources, *removals)}, decisions, bool(resources))
+    return _summarise(work, unchanged, overall), work
+
+
+def _decide(resources: Sequence[Resource], record: Record, reported: list[Exception]) -> dict[str, Decision]:
     with thread_pool(_PLANNERS) as pool:
         # The record is the longest chain of reads, so it starts first.
         pool.submit(record.contents)
-        answers = list(pool.map(_ask, chosen.values()))
-    reported: list[Exception] = []
+        answers = list(pool.map(_ask, resources))
     decisions = {}
-    for resource, answer in zip(chosen.values(), answers, strict=True):
+    for resource, answer in zip(resources, answers, strict=True):
         if isinstance(answer, Decision):
             decisions[resource.address] = answer
         elif answer not in reported:
             # One failed read fails all that share it. The first of them speaks for the rest.
             reported.append(answer)
             decisions[resource.address] = Decision(errors=[resource.entry.problem(answer.message, answer.hint)])
-    work = Work(profile, record, chosen, decisions)
-    return _summarise(work, _check_record(record, reported)), work
+    return decisions
 
 
-def _summarise(work: Work, about_record: Decision) -> Plan:
+def _summarise(work: Work, unchanged: tuple[str, ...], overall: Decision) -> Plan:
     decisions = work.decisions.values()
-    everything = [*decisions, about_record]
+    everything = [*decisions, overall]
     plan = Plan(
         changes=tuple(change for decision in decisions for change in decision.changes),
         jobs=tuple(decision.job for decision in decisions if decision.job),
         schedules=tuple(decision.timetable for decision in decisions if decision.timetable),
-        unchanged=tuple(
-            address
-            for address, decision in work.decisions.items()
-            if not (decision.changes or decision.errors or decision.unchecked or decision.held_back)
-        ),
+        leftovers=tuple(decision.leftover for decision in decisions if decision.leftover),
+        unchanged=unchanged,
         unchecked=tuple(problem for decision in everything for problem in decision.unchecked),
         warnings=(*work.profile.warnings, *(problem for decision in everything for problem in decision.warnings)),
         errors=tuple(problem for decision in everything for problem in decision.errors),
@@ -81,8 +102,11 @@ def _check_record(record: Record, reported: list[Exception]) -> Decision:
             message = f"protections and dropped tags are in the profile's record, and {error.message}"
             return Decision(unchecked=[Problem(message, error.hint)])
         return Decision(errors=[Problem(error.message, error.hint)])
-    if record.damaged:
-        hint = "Apply writes it anew. Protections that the profile no longer declares are lost."
+    if record.is_held_by_another:
+        message = f"the profile is locked by {holder_of(record)}"
+        return Decision(warnings=[Problem(message, "This plan may show that apply's work half done.")])
+    if record.is_damaged:
+        hint = "Apply writes it anew. What the profile no longer declares is forgotten, and never pruned."
         return Decision(warnings=[Problem("the profile's record is damaged", hint)])
     return Decision()
 

@@ -4,7 +4,7 @@ import json
 import threading
 from collections.abc import Callable
 from copy import deepcopy
-from typing import Any, Protocol, TypedDict
+from typing import Any, NamedTuple, Protocol, TypedDict
 
 from reconciler.errors import AccessDenied, ReconcileError
 
@@ -12,9 +12,18 @@ FORMAT = 1
 _WRITE_ATTEMPTS = 10
 
 
+class Whereabouts(TypedDict):
+    """Enough of an entry to find its resource once the profile has dropped it."""
+
+    key: str
+    name: str
+    fields: dict[str, str]
+
+
 class Note(TypedDict, total=False):
     """What is remembered about one resource."""
 
+    entry: Whereabouts
     protect: bool
     tags: list[str]
     """The tags that the profile set, so that dropping one removes it."""
@@ -34,28 +43,51 @@ class Contents(TypedDict):
     format: int
     overlays: list[str]
     commit: str | None
+    turn: int
+    """How often the lock was taken. A plan made at one turn may be out of date at the next."""
+    holder: str
+    """Who took it last."""
     resources: dict[str, Note]
 
 
+class Lease(Protocol):
+    id: str
+
+    def confirm(self, within_seconds: float) -> None: ...
+
+    def stop_guarding(self) -> None: ...
+
+    def release(self) -> None: ...
+
+
 class Document(Protocol):
-    """Stored bytes with a revision."""
+    """Stored bytes with a revision, which one writer at a time can lease."""
 
     @property
     def location(self) -> str: ...
 
-    def load(self) -> tuple[bytes, str] | None: ...
+    def load(self) -> tuple[bytes, str, bool] | None: ...
 
-    def save(self, content: bytes, revision: str | None) -> bool:
-        """False when the stored revision is no longer this one."""
+    def save(self, content: bytes, revision: str | None, lease_id: str | None, /) -> str | None:
+        """None when the stored revision is no longer this one, or someone else has the lease."""
+
+    def lease(self) -> Lease | None: ...
+
+
+class _Loaded(NamedTuple):
+    contents: Contents
+    revision: str | None = None
+    is_leased: bool = False
+    is_damaged: bool = False
 
 
 class Record:
     def __init__(self, document: Callable[[], Document | None]) -> None:
         """`document` gives None while the workspace, which holds the record, does not exist."""
-        self._document = document
-        self._lock = threading.RLock()
-        self._loaded: tuple[Contents, str | None] | ReconcileError | None = None
-        self.damaged = False
+        self.document = document
+        self.lease: Lease | None = None
+        self._mutex = threading.RLock()
+        self._loaded: _Loaded | ReconcileError | None = None
 
     def note(self, key: str) -> Note | None:
         """Empty for a resource that the record does not mention; None when the caller may not read the record."""
@@ -65,36 +97,50 @@ class Record:
             return None
 
     def contents(self) -> Contents:
-        return self._current()[0]
+        return self._current().contents
+
+    @property
+    def is_damaged(self) -> bool:
+        return self._current().is_damaged
+
+    @property
+    def is_held_by_another(self) -> bool:
+        return self._current().is_leased and not self.lease
 
     def forget(self) -> None:
         """Has the next use read it afresh."""
-        with self._lock:
+        with self._mutex:
             self._loaded = None
+
+    def would_change(self, change: Callable[[Contents], None]) -> bool:
+        return self.is_damaged or _edited(self.contents(), change) != self.contents()
+
+    def create(self, document: Document) -> None:
+        """Unless it is there, whoever wrote it. Only what exists can be leased."""
+        if self._current().revision is None:
+            document.save(_encoded(_empty()), None, None)
 
     def edit(self, change: Callable[[Contents], None]) -> None:
         """Stores the change, on top of whatever another writer stored meanwhile. No change, no write."""
-        with self._lock:
+        with self._mutex:
             if isinstance(self._loaded, ReconcileError):
                 self._loaded = None
             for _ in range(_WRITE_ATTEMPTS):
-                before, revision = self._current()
-                after = deepcopy(before)
-                change(after)
-                after["resources"] = {key: note for key, note in after["resources"].items() if note}
-                if after == before and not self.damaged:
+                before = self._current()
+                after = _edited(before.contents, change)
+                if after == before.contents and not before.is_damaged:
                     return
-                document = self._document()
+                document = self.document()
                 if document is None:
                     raise ReconcileError("the workspace, which holds the profile's record, does not exist")
                 self._loaded = None
-                if document.save(json.dumps(after, indent=1, sort_keys=True).encode(), revision):
-                    self.damaged = False
+                if revision := document.save(_encoded(after), before.revision, self.lease.id if self.lease else None):
+                    self._loaded = _Loaded(after, revision)
                     return
         raise ReconcileError("another apply keeps changing the profile's record", "Run apply again when it has ended.")
 
-    def _current(self) -> tuple[Contents, str | None]:
-        with self._lock:
+    def _current(self) -> _Loaded:
+        with self._mutex:
             if self._loaded is None:
                 try:
                     self._loaded = self._load()
@@ -104,12 +150,11 @@ class Record:
                 raise self._loaded
             return self._loaded
 
-    def _load(self) -> tuple[Contents, str | None]:
-        empty = Contents(format=FORMAT, overlays=[], commit=None, resources={})
-        document = self._document()
+    def _load(self) -> _Loaded:
+        document = self.document()
         if document is None or (stored := document.load()) is None:
-            return empty, None
-        content, revision = stored
+            return _Loaded(_empty())
+        content, revision, is_leased = stored
         try:
             contents: Contents = json.loads(content)
             if contents["format"] > FORMAT:
@@ -117,7 +162,30 @@ class Record:
                     f"the record {document.location} has format {contents['format']}; this release reads {FORMAT}",
                     "A newer reconcile applied this profile. Upgrade.",
                 )
-            self.damaged = not all(isinstance(note, dict) for note in contents["resources"].values())
-        except (ValueError, LookupError, TypeError, AttributeError):
-            self.damaged = True
-        return (empty if self.damaged else contents), revision
+            contents = _empty() | contents
+            is_sound = _is_sound(contents)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            is_sound = False
+        return _Loaded(contents if is_sound else _empty(), revision, is_leased, not is_sound)
+
+
+def _empty() -> Contents:
+    return Contents(format=FORMAT, overlays=[], commit=None, turn=0, holder="", resources={})
+
+
+def _is_sound(contents: Contents) -> bool:
+    entries = [note["entry"] for note in contents["resources"].values() if note.get("entry") is not None]
+    texts = [contents["holder"], contents["commit"] or "", *contents["overlays"]]
+    texts += [text for entry in entries for text in (entry["key"], entry["name"], *entry["fields"].values())]
+    return isinstance(contents["turn"], int) and all(isinstance(text, str) for text in texts)
+
+
+def _edited(contents: Contents, change: Callable[[Contents], None]) -> Contents:
+    after = deepcopy(contents)
+    change(after)
+    after["resources"] = {key: note for key, note in after["resources"].items() if note}
+    return after
+
+
+def _encoded(contents: Contents) -> bytes:
+    return json.dumps(contents, indent=1, sort_keys=True).encode()

@@ -1,12 +1,12 @@
 """What the engine asks of anything that a profile declares."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from reconciler.concurrency import once
 from reconciler.engine.record import Note
-from reconciler.engine.values import Action, ApplyResult, Change, Download, JobState, StepResult, Timetable
+from reconciler.engine.values import Action, ApplyResult, Change, Download, JobState, Leftover, StepResult, Timetable
 from reconciler.errors import Problem
 from reconciler.profile.model import Entry
 
@@ -73,6 +73,9 @@ class Decision:
     prelude: Prelude | None = None
     held_back: str | None = None
     """Why changes that are due have to wait for a later apply. What depends on them waits too."""
+    leftover: Leftover | None = None
+    outlasts_record: bool = False
+    """Its step comes after the record is saved, since it may remove the record or the right to write it."""
     job: JobState | None = None
     timetable: Timetable | None = None
     follow: Callable[[Observer, bool], Followed] | None = None
@@ -98,6 +101,14 @@ class Resource(ABC):
     def needs(self) -> Iterable[str]:
         """The addresses that must be in place first."""
         return ()
+
+    def enlist(self, note: Note) -> Note:
+        """What its note must say before the first write, so that nothing is created and then forgotten."""
+        return note
+
+    def basis(self) -> Mapping[str, str]:
+        """Digests of the files and data that it is made from. With its entry, they are all that a reviewer saw."""
+        return {}
 
     @once
     def decision(self) -> Decision:

@@ -4,14 +4,15 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import getitem
 
-from reconciler.api import plan_in
 from reconciler.cloud.session import Session
+from reconciler.engine.intent import Intent
 from reconciler.errors import Problem, ProfileError, ReconcileError
 from reconciler.importers.live_entries import Inventory
 from reconciler.importers.proposal import Item, Proposal, Secret, leaves, unused
 from reconciler.importers.secrets import withhold_secrets
 from reconciler.importers.trial import Fault, loaded, try_out
 from reconciler.importers.whereabouts import Whereabouts, text_of
+from reconciler.operation import prepare
 from reconciler.profile import Profile
 from reconciler.profile.model import KeyPath
 from reconciler.resources import bind
@@ -32,7 +33,7 @@ def import_workspace(
     session = sign_in(profile := loaded(address))
     with session.interruptible():
         session.sign_in()
-        scope = bind(profile, session, retry=False, only=())
+        scope = bind(profile, session)
         if (live := scope.arm.read(scope.workspace)) is None:
             message = f"there is no workspace {text_of(place.name)} in {scope.group.id}"
             raise ReconcileError(message, "Check its name, its resource group and the subscription.")
@@ -83,7 +84,7 @@ def _move_secrets_to_overlay(item: Item) -> None:
 def _leave_alone_what_would_change(proposal: Proposal, session: Session) -> None:
     """Each round takes something out of the profile's hands, so this ends."""
     while True:
-        made = plan_in(session, _valid(proposal), retry=False, only=())
+        made = prepare(session, _valid(proposal), Intent(), to_apply=False).plan
         reasons = {it.address: f"a plan would be blocked: {it.message}" for it in made.errors}
         for change in made.changes:
             detail = listed([field.path for field in change.fields]) or change.reason

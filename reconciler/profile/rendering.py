@@ -20,6 +20,10 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def render(profile: Profile) -> str:
+    return yaml.dump(portable(profile), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=_NO_FOLDING)
+
+
+def portable(profile: Profile) -> dict[str, Any]:
     """With overlays, files and variables worked in, paths relative to the profile, and secrets masked."""
 
     def written(value: Any) -> Any:
@@ -31,8 +35,7 @@ def render(profile: Profile) -> str:
             value = _relative(value, profile.path.parent)
         return variables.escape(profile.masker.text(value)) if isinstance(value, str) else value
 
-    document = written(dict(profile.document))
-    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=_NO_FOLDING)
+    return {key: written(value) for key, value in profile.document.items()}
 
 
 def _relative(path: Path, folder: Path) -> str:

@@ -27,10 +27,19 @@ SECTIONS = (
 
 def schema_text() -> str:
     """The JSON Schema of a profile, for editors."""
+    return _text_of("profile")
+
+
+def read_schema(name: str) -> Schema:
+    schema: Schema = json.loads(_text_of(name))
+    return schema
+
+
+def _text_of(name: str) -> str:
     package = Path(__file__).parent.parent
     # A wheel carries the folder inside the package, a checkout beside it.
     folder = package / "schemas" if (package / "schemas").is_dir() else package.parent / "schemas"
-    return (folder / "profile.schema.json").read_text(encoding="utf-8")
+    return (folder / f"{name}.schema.json").read_text(encoding="utf-8")
 
 
 @cache

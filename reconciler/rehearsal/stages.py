@@ -8,13 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from reconciler.api import apply_observed, plan_in
 from reconciler.cloud.jobs import Run
 from reconciler.cloud.session import Session
 from reconciler.connection import throwaway_session
+from reconciler.engine.intent import Intent
+from reconciler.engine.lock import Lock
 from reconciler.engine.resource import Followed
 from reconciler.engine.values import JobState
 from reconciler.errors import Problem, ProfileError, explained
+from reconciler.operation import prepare
 from reconciler.profile.model import Entry, Profile
 from reconciler.rehearsal.sampling import sampled
 from reconciler.rehearsal.stand_ins import PLAIN_ENVIRONMENT, StandIns
@@ -28,6 +30,7 @@ from reconciler.resources.run_watch import Watch
 from reconciler.runs import outputs
 from reconciler.runs.log_files import Source
 from reconciler.runs.logs import LogQuery, Logs
+from reconciler.turn import carry_out
 from reconciler.wording import counted, listed, size
 
 _ERROR, _JOB_FAILED = 1, 3
@@ -97,7 +100,7 @@ class _Rehearsal:
         self._addresses = jobs
         self._session = session
         self._checklist = checklist
-        self._services = services_of(bind(profile, session, retry=False, only=()))
+        self._services = services_of(bind(profile, session))
 
     @property
     def _jobs(self) -> list[Entry]:
@@ -173,8 +176,12 @@ class _Rehearsal:
         """Returns how many files and bytes it uploaded."""
         if not addresses:
             return 0, 0
-        plan = plan_in(self._session, self._profile, retry=False, only=addresses)
-        if errors := plan.errors or apply_observed(plan, self._checklist, allow_destructive=True, wait=False).errors:
+        operation = prepare(self._session, self._profile, Intent(only=tuple(addresses)), to_apply=True)
+        plan = operation.plan
+        if (
+            errors := plan.errors
+            or carry_out(operation, self._checklist, Lock(0), lambda it: it.plan.errors, False).errors
+        ):
             raise ProfileError(errors)
         sent = [change.files for change in plan.changes if change.files]
         return sum(len(it.added) for it in sent), sum(it.bytes for it in sent)

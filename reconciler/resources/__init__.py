@@ -1,15 +1,17 @@
 """The kinds of thing that a profile declares. A new kind is one more class in `KINDS`."""
 
-from collections.abc import Collection
+from functools import partial
 
 from reconciler.cloud.session import Session
+from reconciler.engine.intent import Intent
 from reconciler.engine.planner import with_needs
+from reconciler.engine.record import Record
 from reconciler.profile.model import Profile
 from reconciler.resources.compute import Cluster
 from reconciler.resources.connection import Connection
 from reconciler.resources.data import DataAsset
 from reconciler.resources.datastore import Datastore
-from reconciler.resources.datastores import RecordBlob
+from reconciler.resources.datastores import record_blob
 from reconciler.resources.environment import Environment
 from reconciler.resources.job import Job
 from reconciler.resources.resource_group import ResourceGroup
@@ -43,11 +45,11 @@ KINDS: tuple[type[Kind], ...] = (
 )
 
 
-def bind(profile: Profile, session: Session, *, retry: bool, only: Collection[str]) -> Scope:
-    scope = Scope(profile, session, RecordBlob.of, retry=retry)
+def bind(profile: Profile, session: Session, intent: Intent | None = None, record: Record | None = None) -> Scope:
+    scope = Scope(profile, session, intent or Intent(), lambda it: record or Record(partial(record_blob, it)))
     for kind in KINDS:
         for entry in profile.section(kind.section):
             from_url = kind is Upload and isinstance(entry.fields["source"], str)
             scope.resources.append((UrlUpload if from_url else kind)(entry, scope))
-    scope.planned = with_needs(scope.resources, only)
+    scope.planned = with_needs(scope.resources, scope.intent.only)
     return scope

@@ -30,6 +30,9 @@ class ArmResource(Kind, Managed):
     @abstractmethod
     def ref(self) -> Ref: ...
 
+    def whereabouts(self) -> dict[str, str] | None:
+        return {}
+
     def defaults(self) -> Json:
         """The body of a new one, before the declared fields are laid over it."""
         return {}

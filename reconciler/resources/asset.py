@@ -1,10 +1,15 @@
 """What environments and data assets share: a version never changes, so new content gets a new one, named after it."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import ClassVar
 
 from reconciler.cloud.arm import Ref
+from reconciler.engine import fields
 from reconciler.engine.fields import Json, Values
+from reconciler.engine.record import Note
+from reconciler.engine.resource import Decision
+from reconciler.engine.values import FieldChange
 from reconciler.profile.references import DatastorePath, parse_asset_reference
 from reconciler.resources.arm_resource import ArmResource
 from reconciler.resources.datastores import WORKSPACE_STORE, Datastores
@@ -13,6 +18,8 @@ from reconciler.resources.scope import Scope
 from reconciler.sync.compare import compare
 from reconciler.sync.store import list_folder
 from reconciler.sync.tree import Tree
+
+_ARCHIVED = "properties.isArchived"
 
 
 def asset_ref(scope: Scope, collection: str, name: str, version: str | None = None) -> Ref:
@@ -44,6 +51,14 @@ class Asset(ArmResource):
     def label(self) -> str:
         return f"{self.noun.removesuffix(' version')} {self.entry.name}" + (f":{self.version}" if self.version else "")
 
+    def basis(self) -> Mapping[str, str]:
+        return {} if self.entry.existing else {"its content": self.digest()}
+
+    def hidden_differences(self, live: Json, note: Note, decision: Decision) -> list[FieldChange]:
+        """A version that was pruned comes back with its entry."""
+        was_pruned = fields.lookup(live, _ARCHIVED) and self.owner_of(live) == self.scope.profile.name
+        return [FieldChange("archived", True, False)] if was_pruned else []
+
     def is_meant_by(self, text: str) -> bool:
         """`name@latest` of a declared asset means the declared version."""
         reference = parse_asset_reference(text)
@@ -62,6 +77,8 @@ class Asset(ArmResource):
             values = {
                 field.name: values[field.name] for field in self.table if not field.fixed and field.name in values
             }
+            if self.owner_of(base) == self.scope.profile.name:
+                base = {**base, "properties": {**base["properties"], "isArchived": False}}
         super().put(values, base)
 
     def holds(self, place: DatastorePath, tree: Tree) -> bool:

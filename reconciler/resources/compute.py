@@ -54,6 +54,10 @@ def fleet_of(live: Json | None) -> Fleet | None:
     return Fleet(machine, least, most_nodes(live) or 0, settings.get("currentNodeCount") or 0)
 
 
+def running_nodes(live: Json) -> int:
+    return int(fields.lookup(live, f"{_CLUSTER}.nodeStateCounts.runningNodeCount") or 0)
+
+
 class Cluster(ArmResource):
     section = "compute"
     noun = "cluster"
@@ -191,7 +195,7 @@ class Cluster(ArmResource):
         if runs:
             return listed([f"{run.name} ({run.status})" for run in runs])
         # The steps of a pipeline are not in the list of jobs.
-        working = fields.lookup(live, f"{_CLUSTER}.nodeStateCounts.runningNodeCount")
+        working = running_nodes(live)
         return f"the work on {counted(working, 'running node')}" if working else None
 
 

@@ -1,11 +1,11 @@
 """Opens the storage behind any datastore, whether the profile declares it or only names it."""
 
-from dataclasses import dataclass
 from functools import partial
 
 from reconciler.cloud.arm import Ref
 from reconciler.cloud.blob import BlobStore
 from reconciler.cloud.files import FileStore
+from reconciler.cloud.lease import LockableBlob
 from reconciler.cloud.storage_access import AccountKey, Sas, ServicePrincipal, StorageAccess, Stored, Volume
 from reconciler.engine import fields
 from reconciler.errors import ReconcileError
@@ -15,7 +15,8 @@ from reconciler.resources.datastore import Datastore, stored_secrets
 from reconciler.resources.scope import WORKSPACE, Scope, addresses
 
 WORKSPACE_STORE = "workspaceblobstore"
-_BUILT_IN = (WORKSPACE_STORE, "workspaceartifactstore", "workspacefilestore", "workspaceworkingdirectory")
+BUILT_IN = (WORKSPACE_STORE, "workspaceartifactstore", "workspacefilestore", "workspaceworkingdirectory")
+RECORDS = "reconcile/records"
 
 
 class Datastores:
@@ -27,7 +28,7 @@ class Datastores:
 
     def require(self, name: str) -> None:
         """Raises unless the datastore exists, or will once the plan is applied."""
-        if not self._scope.declared(Datastore, name) and name not in _BUILT_IN:
+        if not self._scope.declared(Datastore, name) and name not in BUILT_IN:
             self._live(name)
 
     def identity(self, name: str) -> str:
@@ -44,7 +45,7 @@ class Datastores:
     def is_yet_to_be_created(self, name: str) -> bool:
         """Whether the storage itself is still to come, and so holds nothing."""
         if (managed := self._managed(name)) is None:
-            return name in _BUILT_IN and self._scope.arm.read(self._scope.workspace) is None
+            return name in BUILT_IN and self._scope.arm.read(self._scope.workspace) is None
         volume = managed.declared_volume()
         return managed.account.is_yet_to_be_created() or bool(
             volume and not volume.entry.existing and not volume.read()
@@ -118,27 +119,15 @@ class Datastores:
         return Sas(secrets["sasToken"]) if secrets.get("sasToken") else AccountKey(secrets["key"])
 
 
-@dataclass(frozen=True)
-class RecordBlob:
-    """Where a profile's record lives: in the workspace's own blob store, which its users can already reach."""
+def own_store(scope: Scope) -> BlobStore | None:
+    """Where reconcile keeps its files: in the workspace's blob store, which its users can already reach."""
+    if scope.arm.read(scope.workspace.child("datastores", WORKSPACE_STORE)) is None:
+        return None
+    store = Datastores(scope).open(WORKSPACE_STORE)
+    assert isinstance(store, BlobStore)
+    return store
 
-    store: BlobStore
-    name: str
 
-    @classmethod
-    def of(cls, scope: Scope) -> "RecordBlob | None":
-        if scope.arm.read(scope.workspace.child("datastores", WORKSPACE_STORE)) is None:
-            return None
-        store = Datastores(scope).open(WORKSPACE_STORE)
-        assert isinstance(store, BlobStore)
-        return cls(store, f"reconcile/records/{scope.profile.name}.json")
-
-    @property
-    def location(self) -> str:
-        return self.store.volume.url(self.name)
-
-    def load(self) -> tuple[bytes, str] | None:
-        return self.store.load(self.name)
-
-    def save(self, content: bytes, revision: str | None) -> bool:
-        return self.store.save(self.name, content, revision)
+def record_blob(scope: Scope) -> LockableBlob | None:
+    store = own_store(scope)
+    return store.lockable(f"{RECORDS}/{scope.profile.name}.json") if store else None

@@ -1,12 +1,12 @@
 """Jobs: whether the present content has to run, and why."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
 from reconciler.cloud.jobs import Run
 from reconciler.engine.resource import Decision, Prelude, Progress
-from reconciler.engine.values import Action, Change, FileChanges, JobState
+from reconciler.engine.values import Action, Change, FieldChange, FileChanges, JobState
 from reconciler.errors import AccessDenied
 from reconciler.profile.model import Entry
 from reconciler.resources.data_trigger import DataTrigger
@@ -35,6 +35,9 @@ class Job(Reader):
 
     def needs(self) -> Iterable[str]:
         return self._content.needs()
+
+    def basis(self) -> Mapping[str, str]:
+        return self._content.basis() if self.decision.job else {}
 
     def supersedes(self, run: Run) -> bool:
         is_own = any(it.name == run.name for it in self._past.of_job(self.entry))
@@ -97,7 +100,7 @@ class Job(Reader):
         status = attempts[-1].status
         if status == "Failed" and len(attempts) < self.entry.fields.get("attempts", 1):
             return True
-        return self.scope.retry and status in ("Failed", "Canceled")
+        return self.scope.intent.retry and status in ("Failed", "Canceled")
 
     def _note_on(self, attempts: list[Run]) -> str | None:
         run = attempts[-1]
@@ -127,7 +130,8 @@ class Job(Reader):
             return
         if on_running == "cancel":
             reason = f"`on_running: cancel` ends {older}"
-            decision.changes.append(change := Change(self.address, Action.CANCEL, reason, destructive=True))
+            ending = tuple(FieldChange(run.name, run.status, "Canceled") for run in going)
+            decision.changes.append(change := Change(self.address, Action.CANCEL, reason, ending, destructive=True))
             decision.prelude = self._cancellation(change, going)
         elif on_running:
             hint = "Set `on_running` to skip or cancel to run only one at a time."

@@ -11,6 +11,7 @@ from reconciler.profile.model import Entry
 from reconciler.resources.compute import Cluster
 from reconciler.resources.data_trigger import DataTrigger
 from reconciler.resources.datastores import WORKSPACE_STORE, Datastores
+from reconciler.resources.digests import digest_of_content
 from reconciler.resources.fingerprint import Fingerprint
 from reconciler.resources.job_part import JobPart
 from reconciler.resources.provenance import contents_of
@@ -85,6 +86,13 @@ class JobContent:
         if watched := {path.uri: digest for path, digest in self.trigger.digests().items()}:
             whole["watched"] = watched
         return Fingerprint(whole, labelled | watched, {name: md5 for name, (_, md5) in self.code_files().items()})
+
+    def basis(self) -> dict[str, str]:
+        """The code's files stand for the code."""
+        fingerprint = self.fingerprint
+        parts = {label: it for label, it in fingerprint.parts.items() if label.rpartition(".")[2] != "code"}
+        files = {name: md5.hex() for name, md5 in fingerprint.files.items()}
+        return files | {label: digest_of_content(value)[:12] for label, value in parts.items()}
 
     def publish(self, progress: Progress) -> Json:
         """Puts all that is local into the workspace, and returns the CLI v2 job that refers to it."""

@@ -1,6 +1,7 @@
 """Submits a job because someone says so, whatever has run before."""
 
 from reconciler.cloud.session import Session
+from reconciler.engine.intent import Intent
 from reconciler.engine.planner import make_plan
 from reconciler.engine.resource import Decision, Progress
 from reconciler.errors import Problem, ProfileError, ReconcileError
@@ -17,7 +18,7 @@ from reconciler.wording import listed
 
 class Submission:
     def __init__(self, profile: Profile, session: Session, address: str) -> None:
-        self.scope = bind(profile, session, retry=False, only=[address])
+        self.scope = bind(profile, session, Intent(only=(address,)))
         self._entry = profile.entries[address]
         self._content = JobContent(self._entry, self.scope)
         self.runs = JobRuns(self._entry, self.scope, self._content)

@@ -21,5 +21,8 @@ class ResourceGroup(ArmResource):
     def ref(self) -> Ref:
         return self.scope.group
 
+    def whereabouts(self) -> None:
+        return None
+
     def defaults(self) -> Json:
         return {"location": self.scope.location()}

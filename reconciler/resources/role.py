@@ -3,7 +3,7 @@
 import os
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime
 from difflib import get_close_matches
@@ -20,7 +20,7 @@ from reconciler.resources.compute import Cluster
 from reconciler.resources.scope import WORKSPACE, Kind
 from reconciler.resources.workspace import Workspace
 
-_API_VERSION = "2022-04-01"
+ROLES_API_VERSION = "2022-04-01"
 _AUTHORIZATION = "providers/Microsoft.Authorization"
 _CALLER = "me"
 _PRINCIPAL_TYPES = {"app": "ServicePrincipal", "user": "User"}
@@ -34,6 +34,25 @@ class Role(Kind):
     @property
     def cluster(self) -> Cluster | None:
         return next((it for it in self.scope.all(Cluster) if it.address == self.entry.fields["principal"]), None)
+
+    @property
+    def record_key(self) -> str:
+        """By assignment, so that one for a former principal, role or scope is noticed."""
+        return f"{self.section}/{self._name() or self.entry.name}"
+
+    def whereabouts(self) -> dict[str, str] | None:
+        if (name := self._name()) is None:
+            return None
+        return {
+            "id": self._assignments().child(name).id,
+            **{key: self.entry.fields[key] for key in ("principal", "role")},
+        }
+
+    def stands_for(self, other: Mapping[str, str]) -> bool:
+        """Whether an assignment is this same entry's, for another who has applied it as `me`."""
+        is_callers = self.entry.fields["principal"] == other.get("principal") == _CALLER
+        is_same_role = is_callers and other.get("role", "").lower() == self.entry.fields["role"].lower()
+        return is_same_role and other["id"].lower().startswith(self._assignments().id.lower())
 
     def needs(self) -> Iterable[str]:
         return [self._holder().address, *([self.cluster.address] if self.cluster else [])]
@@ -72,14 +91,13 @@ class Role(Kind):
         properties = {
             "roleDefinitionId": definition["id"],
             "principalId": principal,
-            "description": f"{OWNER_MARK}={self.scope.profile.name}",
+            "description": self._mark,
         }
         # With its type given, Azure takes an identity that is too new to be in the directory's replicas.
         if kind := "ServicePrincipal" if self.cluster else self._callers_type(principal):
             properties["principalType"] = kind
-        name = uuid.uuid5(uuid.NAMESPACE_URL, f"{self._target()}|{principal}|{definition['name']}".lower())
         try:
-            self.scope.arm.write("PUT", self._assignments().child(str(name)), {"properties": properties})
+            self.scope.arm.write("PUT", self._assignments().child(str(self._name())), {"properties": properties})
         except Refused as refused:
             if refused.code != "RoleAssignmentExists":
                 raise
@@ -88,13 +106,24 @@ class Role(Kind):
             if self._find(principal):
                 return
 
+    @property
+    def _mark(self) -> str:
+        return f"{OWNER_MARK}={self.scope.profile.name}"
+
+    def _name(self) -> str | None:
+        """None while its cluster has no identity."""
+        if (principal := self._principal_if_known()) is None:
+            return None
+        return str(uuid.uuid5(uuid.NAMESPACE_URL, f"{self._target()}|{principal}|{self._definition()['name']}".lower()))
+
     def _find(self, principal: str) -> bool:
-        """An assignment at the scope or above it will do."""
+        """An assignment at the scope or above it will do, but for a wider one of our own, which may be pruned."""
         target, definition = self._target().lower(), self._definition()["name"].lower()
         for assignment in self.scope.arm.items(self._assignments(), **{"$filter": f"principalId eq '{principal}'"}):
             found = assignment["properties"]
             above = found["scope"].lower().rstrip("/")
             covers = f"{target}/".startswith(f"{above}/") or "/managementgroups/" in above
+            covers &= above == target or found.get("description") != self._mark
             if covers and found["roleDefinitionId"].lower().endswith(definition) and not found.get("condition"):
                 with suppress(KeyError, TypeError, ValueError):
                     self._granted_at = datetime.fromisoformat(found["createdOn"]).timestamp()
@@ -117,20 +146,21 @@ class Role(Kind):
         return ref.id.replace("/fileServices/default/shares/", "/fileServices/default/fileshares/")
 
     def _assignments(self) -> Ref:
-        return Ref(f"{self._target()}/{_AUTHORIZATION}/roleAssignments", _API_VERSION)
+        return Ref(f"{self._target()}/{_AUTHORIZATION}/roleAssignments", ROLES_API_VERSION)
 
     def _principal(self) -> str:
+        if (found := self._principal_if_known()) is None:
+            hint = "Give the cluster one identity, or name the object id here."
+            raise ReconcileError(f"{self.entry.fields['principal']} has no single identity to give the role to", hint)
+        return found
+
+    def _principal_if_known(self) -> str | None:
         declared: str = self.entry.fields["principal"]
         if self.cluster is None:
-            found = self.scope.session.principal if declared == _CALLER else declared
-        else:
-            identity = fields.lookup(self.scope.arm.get(self.cluster.ref), "identity") or {}
-            assigned = list((identity.get("userAssignedIdentities") or {}).values())
-            found = identity.get("principalId") or (assigned[0].get("principalId") if len(assigned) == 1 else None)
-        if not found:
-            hint = "Give the cluster one identity, or name the object id here."
-            raise ReconcileError(f"{declared} has no single identity to give the role to", hint)
-        return found
+            return self.scope.session.principal if declared == _CALLER else declared
+        identity = fields.lookup(self.cluster.read(), "identity") or {}
+        assigned = list((identity.get("userAssignedIdentities") or {}).values())
+        return identity.get("principalId") or (assigned[0].get("principalId") if len(assigned) == 1 else None) or None
 
     def _uses_user_identity(self) -> bool:
         identity = fields.lookup(self.cluster.read() if self.cluster else None, "identity") or {}
@@ -150,7 +180,7 @@ class Role(Kind):
         place = f"/subscriptions/{self.scope.subscription}"
         with suppress(AccessDenied):
             place = self.scope.group.id if self.scope.arm.read(self.scope.group) else place
-        definitions = Ref(f"{place}/{_AUTHORIZATION}/roleDefinitions", _API_VERSION)
+        definitions = Ref(f"{place}/{_AUTHORIZATION}/roleDefinitions", ROLES_API_VERSION)
         quoted = name.replace("'", "''")
         for definition in self.scope.arm.items(definitions, **{"$filter": f"roleName eq '{quoted}'"}):
             return definition

@@ -25,7 +25,7 @@ def compare_runs(
     ended = [job for job in result.jobs if job.status == "Completed" or job.failed]
     if not (news := [job for job in ended if (job.name, job.status) not in known]):
         return [], []
-    scope = bind(profile, session, retry=False, only=())
+    scope = bind(profile, session)
     lookup = RunLookup(scope)
     # A result is masked, and a secret may be part of a name.
     entries = {profile.masker.text(job.address): job for job in profile.section("jobs")}

@@ -1,6 +1,6 @@
 """Schedules: Azure submits a job by the clock. One schedule follows its job through every change."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -106,6 +106,9 @@ class Schedule(ArmResource):
 
     def needs(self) -> Iterable[str]:
         return () if self.entry.existing else self.content.needs()
+
+    def basis(self) -> Mapping[str, str]:
+        return {} if self.entry.existing else self.content.basis()
 
     def plan(self) -> Decision:
         if not self.entry.existing and (

@@ -7,7 +7,9 @@ from reconciler.cloud.arm import Ref
 from reconciler.cloud.jobs import Jobs
 from reconciler.cloud.session import Session
 from reconciler.concurrency import Memo, once
-from reconciler.engine.record import Document, Record
+from reconciler.engine.intent import Intent
+from reconciler.engine.planner import with_needs
+from reconciler.engine.record import Note, Record, Whereabouts
 from reconciler.engine.resource import Resource
 from reconciler.git import Checkout, checkout_of
 from reconciler.profile.model import Entry, Profile
@@ -23,13 +25,12 @@ def group_ref(subscription: str, name: str) -> Ref:
 
 class Scope:
     def __init__(
-        self, profile: Profile, session: Session, record_of: Callable[["Scope"], Document | None], *, retry: bool
+        self, profile: Profile, session: Session, intent: Intent, record_of: Callable[["Scope"], Record]
     ) -> None:
         self.profile = profile
         self.session = session
         self.arm = session.arm
-        self.retry = retry
-        """Whether failed and cancelled jobs run again."""
+        self.intent = intent
         workspace = profile.entries[WORKSPACE]
         self.subscription: str = workspace.fields.get("subscription_id") or session.default_subscription()
         self.group = group_ref(self.subscription, profile.entries[RESOURCE_GROUP].name)
@@ -37,7 +38,7 @@ class Scope:
             "providers/Microsoft.MachineLearningServices/workspaces", workspace.name, api_version="2024-10-01-preview"
         )
         self.jobs = Jobs(session, self.workspace)
-        self.record = Record(lambda: record_of(self))
+        self.record = record_of(self)
         self.resources: list[Kind] = []
         self.planned: list[Resource] = []
         """All of them, or those that `--only` leaves."""
@@ -60,6 +61,12 @@ class Scope:
         roles = self.profile.section("roles")
         return [role.address for role in roles if not role.fields["principal"].startswith("compute.")]
 
+    def groundwork(self) -> list[str]:
+        """The addresses of all that the caller needs to write to the record."""
+        planned = {resource.address for resource in self.planned}
+        wanted = planned.intersection([WORKSPACE, *self.callers_roles()])
+        return addresses(*with_needs(self.planned, wanted)) if wanted else []
+
     def location(self) -> str:
         """The workspace's region, the default for everything else."""
         declared = self.profile.entries[WORKSPACE].fields.get("location")
@@ -72,6 +79,17 @@ class Kind(Resource):
     def __init__(self, entry: Entry, scope: Scope) -> None:
         Resource.__init__(self, entry)
         self.scope = scope
+
+    def whereabouts(self) -> dict[str, str] | None:
+        """What it takes, beside its name, to find it without its entry. None for what is never pruned."""
+        return None
+
+    def enlist(self, note: Note) -> Note:
+        updated = note.copy()
+        updated.pop("entry", None)
+        if not self.entry.existing and (fields := self.whereabouts()) is not None:
+            updated["entry"] = Whereabouts(key=self.entry.key or "", name=self.entry.name, fields=fields)
+        return updated
 
 
 def addresses(*resources: Resource | None) -> list[str]:

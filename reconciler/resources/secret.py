@@ -23,6 +23,7 @@ class Secret(Kind, Managed):
     section = "secrets"
     noun = "secret"
     irreplaceable = "Give it another name."
+    holds_data = True
     table = (Field("value", "value", write_only=True), Field("tags", "tags", labels=True))
 
     def __init__(self, entry: Entry, scope: Scope) -> None:
@@ -31,6 +32,9 @@ class Secret(Kind, Managed):
 
     def needs(self) -> Iterable[str]:
         return [WORKSPACE, *self.scope.callers_roles()]
+
+    def whereabouts(self) -> dict[str, str]:
+        return {}
 
     def plan(self) -> Decision:
         if "value" not in self.entry.fields and not self.entry.existing:
@@ -71,7 +75,7 @@ class Secret(Kind, Managed):
             self._vault.set(self.entry.name, body["value"], body.get("tags") or {}, **live.get("attributes", {}))
 
     def delete(self) -> None:
-        raise ReconcileError("a secret is never replaced")
+        self._vault.delete(self.entry.name)
 
     def health(self, live: Json) -> Health:
         return Health.READY

@@ -35,7 +35,7 @@ class StorageAccount(ArmResource):
         Field("allow_shared_key_access", "properties.allowSharedKeyAccess", absent=True),
         Field("tags", "tags", labels=True),
     )
-    patches = True
+    patches = holds_data = True
     also_kept = ("kind", *(f"properties.{name}" for name in (*SAFE_STORAGE, "networkAcls", "publicNetworkAccess")))
 
     @property
@@ -44,6 +44,10 @@ class StorageAccount(ArmResource):
 
     def needs(self) -> Iterable[str]:
         return [RESOURCE_GROUP] if self._shares_group() else []
+
+    def whereabouts(self) -> dict[str, str]:
+        _, _, subscription, _, group = self._group().id.split("/")
+        return {"subscription_id": subscription, "resource_group": group}
 
     def check(self, live: Json | None, decision: Decision) -> None:
         if self.entry.existing:

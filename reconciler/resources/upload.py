@@ -1,6 +1,6 @@
 """Uploads of a folder or a file to a datastore, compared by content."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -76,6 +76,9 @@ class Upload(Kind):
         as_file = self._open(self._source.name)
         was_file = any(file and name == self._source.name for page in as_file.listing() for name, file in page)
         return (as_file if was_file else self._open(None)).digest()
+
+    def basis(self) -> Mapping[str, str]:
+        return {f"the files of {self._label}": self.tree.digest if self.tree else ""}
 
     def is_empty(self) -> bool:
         """Whether there is nothing to read, here or there."""

@@ -2,9 +2,8 @@
 
 import hashlib
 
-from reconciler.cloud.blob import BlobStore
 from reconciler.cloud.storage_access import Volume
-from reconciler.resources.datastores import RecordBlob
+from reconciler.resources.datastores import own_store
 from reconciler.resources.scope import Scope
 
 
@@ -15,13 +14,9 @@ class ManifestBlob:
         self._name = f"reconcile/manifests/{share.account}/{share.name}/{place}.json.gz"
 
     def load(self) -> bytes | None:
-        stored = store.load(self._name) if (store := self._store()) else None
+        stored = store.lockable(self._name).load() if (store := own_store(self._scope)) else None
         return stored[0] if stored else None
 
     def save(self, content: bytes) -> None:
-        if store := self._store():
+        if store := own_store(self._scope):
             store.replace(self._name, content)
-
-    def _store(self) -> BlobStore | None:
-        record = RecordBlob.of(self._scope)
-        return record.store if record else None

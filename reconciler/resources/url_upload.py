@@ -3,6 +3,7 @@
 import hashlib
 import re
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -42,6 +43,9 @@ class UrlUpload(Upload):
         return digest_of_content(
             [self._address, *(self.entry.fields.get(key) or None for key in ("sha256", *_SHAPING))]
         )
+
+    def basis(self) -> Mapping[str, str]:
+        return {}
 
     def plan(self) -> Decision:
         self._datastores.require(self._datastore)

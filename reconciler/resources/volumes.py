@@ -8,11 +8,12 @@ from reconciler.engine.fields import Field, Json
 from reconciler.resources.accounts import Account
 from reconciler.resources.arm_resource import ArmResource
 from reconciler.resources.codecs import CASELESS
+from reconciler.resources.workspace import STORAGE_API_VERSION
 
 
 class StorageVolume(ArmResource):
     collection: ClassVar[str]
-    patches = True
+    patches = holds_data = True
     irreplaceable = "Replacing it would lose its data. Undo the change, or declare a new one."
 
     @property
@@ -21,7 +22,10 @@ class StorageVolume(ArmResource):
 
     @property
     def ref(self) -> Ref:
-        return self.account.ref().child(self.collection, self.entry.name)
+        known = self.entry.fields.get("account_id")  # Of one that the profile has dropped.
+        return (Ref(known, STORAGE_API_VERSION) if known else self.account.ref()).child(
+            self.collection, self.entry.name
+        )
 
     @property
     def record_key(self) -> str:
@@ -29,6 +33,9 @@ class StorageVolume(ArmResource):
 
     def needs(self) -> Iterable[str]:
         return self.account.needs()
+
+    def whereabouts(self) -> dict[str, str]:
+        return {"account_name": self.account.name, "account_id": self.account.ref().id}
 
     def defaults(self) -> Json:
         return {"properties": {}}

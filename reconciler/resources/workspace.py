@@ -49,7 +49,7 @@ class Workspace(ArmResource):
         Field("system_datastores_auth_mode", "properties.systemDatastoresAuthMode", CASELESS, absent="accesskey"),
         Field("tags", "tags", labels=True),
     )
-    patches = True
+    patches = holds_data = True
     also_kept = ("identity.type", "identity.userAssignedIdentities", "properties.primaryUserAssignedIdentity")
 
     @property
@@ -59,6 +59,9 @@ class Workspace(ArmResource):
     def needs(self) -> Iterable[str]:
         account = self._declared_account()
         return [RESOURCE_GROUP, *([account.address] if account else [])]
+
+    def whereabouts(self) -> None:
+        return None
 
     def key_vault(self) -> Ref:
         return self._linked("key_vault", "properties.keyVault")
@@ -94,7 +97,7 @@ class Workspace(ArmResource):
 
     def _check_vault_name(self, decision: Decision) -> None:
         """Deleting a resource group leaves its vault soft-deleted, and holding the name that we derive."""
-        vault = self._companion("key_vault")
+        vault = self.companion("key_vault")
         name = vault.id.rpartition("/")[2]
         place = (
             f"/subscriptions/{self.scope.subscription}/providers/Microsoft.KeyVault/locations/{self.scope.location()}"
@@ -106,13 +109,13 @@ class Workspace(ArmResource):
 
     def _linked(self, name: str, wire: str) -> Ref:
         known = self.entry.fields.get(name) or fields.lookup(self.read(), wire)
-        return Ref(known, _COMPANIONS[name][2]) if known else self._companion(name)
+        return Ref(known, _COMPANIONS[name][2]) if known else self.companion(name)
 
     def _declared_account(self) -> Entry | None:
         name = self.entry.fields.get("storage_account", "").rpartition("/")[2]
         return self.scope.profile.named("storage_accounts", name)
 
-    def _companion(self, name: str) -> Ref:
+    def companion(self, name: str) -> Ref:
         """Named after the workspace's id, so that a killed or doubled first apply finds what the other one made."""
         prefix, resource_type, api_version = _COMPANIONS[name]
         stem = re.sub(r"[^a-z0-9]", "", self.entry.name.lower())[:10]
@@ -120,7 +123,7 @@ class Workspace(ArmResource):
         return self.scope.group.child("providers", resource_type, prefix + stem + suffix, api_version=api_version)
 
     def _provide(self, name: str) -> str:
-        ref = self._companion(name)
+        ref = self.companion(name)
         arm = self.scope.arm
         if _state(arm.get(ref)) in (None, "failed"):
             tags = {**self.entry.fields.get("tags", {}), OWNER_MARK: self.scope.profile.name}

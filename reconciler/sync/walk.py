@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from reconciler.errors import ReconcileError
+from reconciler.plan_file import is_saved_plan
 from reconciler.sync.ignore import Rules
 from reconciler.sync.names import BLOB, folders_above
 from reconciler.sync.tree import Paths
@@ -76,7 +77,7 @@ class _Walk:
     never: Collection[str]
     leave_out: Collection[str] = ()
     project: Path | None = None
-    """Links may not lead out of it."""
+    """Set for code. Links may not lead out of it."""
     _names: list[str] = field(default_factory=list)
     _exposed: list[str] = field(default_factory=list)
     _faults: list[str] = field(default_factory=list)
@@ -124,6 +125,8 @@ class _Walk:
             if entry.path in self.leave_out or self.only.excludes(name, is_folder):
                 continue
             if rules.verdict(self._prefix + name, is_folder) or not (is_folder or self.only.includes(name)):
+                continue
+            if self.project and not is_folder and is_saved_plan(entry.path):
                 continue
             if git_rules.verdict(self._prefix + name, is_folder):
                 self._exposed.append(name)

@@ -90,7 +90,7 @@ def test_a_replacement_cut_off_after_its_delete_still_keeps_undeclared_fields(pr
     assert plan["changes"][0]["reason"] == "its replacement was interrupted"
     assert portal.cluster()["scaleSettings"]["maxNodeCount"] == CLUSTER["max_instances"]
     assert portal.get("computes/gpu")["tags"] == {"reconcile_profile": "vision"}
-    assert portal.record()["resources"] == {}
+    assert "replacing" not in portal.record()["resources"]["compute/gpu"]
 
 
 def test_a_destructive_plan_is_refused_without_a_terminal(project, portal, sandbox, cluster):

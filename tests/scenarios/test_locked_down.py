@@ -83,7 +83,7 @@ def test_roles_that_take_a_while_to_arrive_are_waited_for(project, sandbox, keyl
     project.variables = {"RECONCILE_ROLE_WAIT_SECONDS": "3"}
     assert project.apply()["result"]["warnings"] == []
     assert project.read("out") == {"a.txt": "one"}
-    assert any(request.status == 403 and "/images/scans" in request.path for request in sandbox.requests())
+    assert any(request.status == 403 and ".blob." in request.host for request in sandbox.requests())
 
 
 def test_a_job_without_its_role_fails_on_its_mount(project, keyless):

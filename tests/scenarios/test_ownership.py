@@ -1,6 +1,7 @@
 """Owner marks, `existing`, `protect` and the record."""
 
 import json
+import os
 
 from tests.support.portal import writes
 from tests.support.project import CLUSTER, IMAGE, actions, changed_fields, messages
@@ -106,7 +107,7 @@ def test_protection_outlives_its_line_and_its_entry(project, portal):
 
 def test_a_protection_that_cannot_be_saved_is_a_failure(project, sandbox):
     project.declare(compute={"gpu": {**CLUSTER, "protect": True}})
-    sandbox.inject("PUT", "/reconcile/records/", status=409, code="AccountIsDisabled", times=9)
+    sandbox.inject("PUT", "/reconcile/records/", status=403, code="AuthorizationPermissionMismatch", times=20)
     result = project.apply(code=1)["result"]
     assert messages(result["errors"])[0].startswith("its protection was not saved")
     assert changed_fields(project.plan()) == {"protect": (None, True)}
@@ -121,11 +122,16 @@ def test_the_record_holds_what_azure_cannot_tell(project, portal):
     project.git("add", ".")
     project.git("commit", "-m", "first")
     project.apply("--overlay", "prod")
-    assert portal.record() == {
+    record = portal.record()
+    assert f"process {os.getpid()} on " in record.pop("holder")
+    assert record == {
         "format": 1,
         "overlays": ["prod"],
         "commit": project.git("rev-parse", "HEAD"),
-        "resources": {"compute/gpu": {"protect": True, "tags": ["team"]}},
+        "turn": 1,
+        "resources": {
+            "compute/gpu": {"protect": True, "tags": ["team"], "entry": {"key": "gpu", "name": "gpu", "fields": {}}}
+        },
     }
 
 

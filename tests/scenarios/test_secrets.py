@@ -51,7 +51,7 @@ def test_without_the_value_or_the_right_it_is_unchecked(project, portal, sandbox
     project.login, project.variables = None, {"TOKEN": ""}
     sandbox.clear_requests()
     assert messages(project.apply()["unchecked"]) == ["its variable is not set here"]
-    assert writes(sandbox) == []
+    assert [it for it in writes(sandbox) if "/reconcile/records/" not in it.path] == []
 
     project.declare(secrets={"other": "${env.UNSET}"})
     assert messages(project.apply(code=1)["result"]["errors"]) == ["it does not exist, and its variable is not set"]

@@ -126,7 +126,7 @@ def test_a_schedule_that_a_rename_leaves_firing_is_warned_of(project):
     assert project.apply()["warnings"] == []
 
     project.declare(schedules={"Nightly": None, "daily": schedule})
-    assert messages(project.plan()["warnings"]) == ["the schedule Nightly is no longer declared, and still fires"]
+    assert messages(project.plan()["warnings"]) == ["the schedule Nightly is no longer wanted, and still fires"]
 
     project.declare(schedules={"Nightly": {**schedule, "is_enabled": False}, "daily": None})
     project.apply()

@@ -225,13 +225,21 @@ def test_a_download_takes_the_stored_bytes_of_the_listed_version(remote, tmp_pat
 
 @blobs_only
 def test_conditions_and_leases_hold_against_our_writes(remote):
-    assert remote.store.load("data/a") is None
-    assert remote.store.save("data/a", b"1", None)
-    assert not remote.store.save("data/a", b"2", None)
-    content, etag = remote.store.load("data/a")
-    assert content == b"1"
-    assert remote.store.save("data/a", b"2", etag)
-    assert not remote.store.save("data/a", b"3", etag)
+    ours = remote.store.lockable("data/a")
+    assert ours.load() is None
+    first = ours.save(b"1", None)
+    assert not ours.save(b"2", None)
+    assert ours.load() == (b"1", first, False)
+    held = ours.lease()
+    assert ours.lease() is None
+    assert not ours.save(b"2", first)
+    second = ours.save(b"2", first, held.id)
+    assert ours.load() == (b"2", second, True)
+    held.confirm(0)
+    held.release()
+    assert not ours.save(b"3", first)
+    with pytest.raises(ReconcileError, match="lost the profile's lock"):
+        ours.save(b"3", second, held.id)
 
     blob = remote.sdk.get_blob_client("data/a")
     lease = blob.acquire_lease(15)

@@ -1,6 +1,6 @@
 """Resource groups."""
 
-from reconciler.sandbox.arm import operations, resources, vaults
+from reconciler.sandbox.arm import accounts, monitoring, operations, resources, vaults
 from reconciler.sandbox.arm.resources import GROUP, SUBSCRIPTION
 from reconciler.sandbox.core.messages import Refusal, Response, json_response, not_modelled
 from reconciler.sandbox.core.routing import Call, Routes
@@ -42,6 +42,14 @@ def list_groups(call: Call) -> Response:
 def get_group(call: Call) -> Response:
     group = require_group(call)
     return Response(204) if call.request.method == "HEAD" else json_response(group.document)
+
+
+@routes.on("GET", f"{GROUP}/resources")
+def list_members(call: Call) -> Response:
+    group = require_group(call)
+    types = (accounts.TYPE, vaults.TYPE, monitoring.LOGS_TYPE, monitoring.INSIGHTS_TYPE, workspaces.TYPE)
+    members = (member for type in types for member in call.store.find(type, under=group.id))
+    return call.page([pick(member.document, "id name type location tags") for member in members])
 
 
 @routes.on("PUT", GROUP)

@@ -32,6 +32,7 @@ from reconciler.sandbox.ml import (
     sizes,
     workspaces,
 )
+from reconciler.sandbox.vault import secrets
 
 _PROVIDERS = (subscriptions, groups, accounts, volumes, vaults, monitoring, deployments, assignments, operations)
 _MACHINE_LEARNING = (
@@ -48,6 +49,7 @@ _MACHINE_LEARNING = (
     sizes,
 )
 _ROUTES = [route for module in (*_PROVIDERS, *_MACHINE_LEARNING) for route in module.routes]
+_ROUTES += secrets.arm_routes
 _VERBS = {"GET": "read", "HEAD": "read", "PUT": "write", "PATCH": "write", "DELETE": "delete", "POST": "action"}
 
 

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable
 from typing import Literal
 
-from reconciler.sandbox.arm import vaults
+from reconciler.sandbox.arm import resources, vaults
 from reconciler.sandbox.core.messages import Json, Refusal, Response, json_response
 from reconciler.sandbox.core.routing import Call, Handler, Routes
 from reconciler.sandbox.core.shapes import TAGS, fields, pick
@@ -19,7 +19,7 @@ _SECRET, _DELETED = "/secrets/{name}", "/deletedsecrets/{name}"
 _LABELS = fields(contentType=str, tags=TAGS, attributes=fields(enabled=bool, nbf=int, exp=int))
 _LARGEST_VALUE = 25_600
 
-routes = Routes()
+routes, arm_routes = Routes(), Routes()
 PERMISSIONS: dict[Handler, str] = {}
 
 
@@ -97,6 +97,16 @@ def list_secrets(call: Call) -> Response:
     found = sorted(call.store.find(_TYPE, under=_home(call)), key=lambda secret: secret.name.lower())
     items = [_shown(call, secret) for secret in found if _state(secret) == wanted]
     return _page(call, [item | {"id": item["id"].rpartition("/")[0]} for item in items])
+
+
+@arm_routes.on("GET", f"{vaults.VAULT}/secrets", query="$top")
+def name_secrets(call: Call) -> Response:
+    """Through Resource Manager, which needs no right on the data and gives no value."""
+    vault = resources.require(call, vaults.VAULT)
+    found = (it for it in call.store.find(_TYPE, under=vaults.contents_id(vault.name)) if _state(it) == "present")
+    return call.page(
+        [{"id": f"{call.id}/{it.name}", "name": it.name, "type": f"{vaults.TYPE}/secrets"} for it in found]
+    )
 
 
 @routes.on("GET", _DELETED)

@@ -1,0 +1,63 @@
+"""Shows each plan that an apply is about to carry out, and decides whether it may."""
+
+import sys
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import click
+
+from reconciler.cli.reporting import Reporting
+from reconciler.errors import Problem
+from reconciler.wording import listed
+
+if TYPE_CHECKING:
+    from reconciler.cli.saved_plan import SavedPlan
+    from reconciler.engine.values import Plan
+    from reconciler.operation import Operation
+
+
+@dataclass(frozen=True)
+class Consent:
+    reporting: Reporting
+    yes: bool
+    allow_older: bool
+    may_ask: bool = True
+    saved: "SavedPlan | None" = None
+
+    def consider(self, operation: "Operation") -> "Plan":
+        """The plan, with what speaks against it among its errors."""
+        from reconciler.cli import output
+
+        made = operation.plan
+        if operation.replay and not self.allow_older:
+            made = replace(made, errors=(operation.replay,))
+        elif self.saved and not made.errors:
+            made = replace(made, errors=tuple(self.saved.departures(operation)))
+        self.reporting.planned(made)
+        if made.errors:
+            return made
+        if self.saved and (added := self.saved.review.additions(operation.review())):
+            news = listed([f"{change.action} {change.address}" for change in added], most=len(added))
+            note = Problem(f"the saved plan could not check everything, and checking adds this: {news}")
+            output.show_problems("warning", [note])
+            made = replace(made, warnings=(*made.warnings, note))
+        if made.destructive and not self.yes and (refusal := self._ask(made)):
+            output.show_problems("error", [refusal])
+            made = replace(made, errors=(refusal,))
+        return made
+
+    def _ask(self, made: "Plan") -> Problem | None:
+        """None when the user agrees."""
+        from reconciler.cli import output
+        from reconciler.report.text import plan_text
+
+        if not self.may_ask:
+            return Problem("the plan is destructive, and --every does not ask", "Apply it once by hand, or pass --yes.")
+        if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+            return Problem("the plan is destructive, and there is no terminal to ask on", "Review it, then pass --yes.")
+        if self.reporting.form != "text" or not sys.stdout.isatty():
+            for text in plan_text(made, verbose=self.reporting.verbose):
+                output.diagnostics.print(text)
+        if click.confirm("\nThis plan is destructive. Carry it out?", err=True):
+            return None
+        return Problem("declined, so nothing was changed")

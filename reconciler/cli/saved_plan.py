@@ -1,0 +1,181 @@
+"""`plan --out`: a plan in a file, with enough beside it to tell later whether it still holds."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import jsonschema
+
+from reconciler.cli.options import ProfileChoice
+from reconciler.engine.intent import Intent
+from reconciler.engine.review import Review
+from reconciler.engine.values import Action, Change, FieldChange, FileChanges
+from reconciler.errors import Position, Problem, ProfileError, ReconcileError
+from reconciler.operation import Operation
+from reconciler.plan_file import FORMAT_KEY, is_saved_plan
+from reconciler.profile import Profile
+from reconciler.profile.rendering import portable
+from reconciler.profile.schema import read_schema
+from reconciler.report.as_json import plan_json
+from reconciler.wording import shown
+
+FORMAT = 1
+_PLAN_AGAIN = "Nothing was changed. Plan again, and have that reviewed."
+_DIFFERENCES_NAMED = 10
+
+
+def check_target(path: Path) -> None:
+    """Before the plan is made."""
+    if not path.parent.is_dir():
+        raise ReconcileError(f"cannot save the plan: the folder {path.parent} does not exist")
+    if path.exists() and not (path.is_file() and (path.stat().st_size == 0 or is_saved_plan(path))):
+        raise ReconcileError(f"{path} exists, and is not a saved plan", "Give --out another name.")
+
+
+def save(path: Path, choice: ProfileChoice, operation: Operation, *, in_sandbox: bool) -> None:
+    profile, review = operation.scope.profile, operation.review()
+    open_variables = {name: text for name, text in choice.variables.items() if profile.masker.text(text) == text}
+    origin = {
+        "paths": [_relative(profile.path, folder) for folder in (Path.cwd(), path.absolute().parent)],
+        "overlays": choice.overlays,
+        "variables": {name: open_variables.get(name) for name in choice.variables},
+        "sandbox": in_sandbox,
+        "workspace": profile.masker.text(operation.scope.workspace.id),
+        "intent": asdict(operation.scope.intent),
+        "profile": _comparable(profile),
+        "unchecked": sorted(review.unchecked, key=str),
+        "basis": review.basis,
+    }
+    document = {FORMAT_KEY: FORMAT, **json.loads(plan_json(operation.plan, verbose=True)), "origin": origin}
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_text(json.dumps(document, indent=2) + "\n", "utf-8")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class SavedPlan:
+    path: Path
+    origin: dict[str, Any]
+    review: Review
+
+    @classmethod
+    def load(cls, path: Path) -> "SavedPlan":
+        document = _read(path)
+        origin, changes = document["origin"], [_change(it) for it in document["changes"]]
+        return cls(path, origin, Review(changes, frozenset(origin["unchecked"]), origin["basis"]))
+
+    @property
+    def intent(self) -> Intent:
+        saved = self.origin["intent"]
+        return Intent(**saved | {name: tuple(value) for name, value in saved.items() if isinstance(value, list)})
+
+    def choice(self, given: ProfileChoice, *, in_sandbox: bool) -> ProfileChoice:
+        """The profile as the plan loaded it. Secret variables are not in the file, and have to be given again."""
+        if in_sandbox != self.origin["sandbox"]:
+            made_in, hint = ("the sandbox", "Add") if self.origin["sandbox"] else ("Azure", "Remove")
+            raise ReconcileError(f"{self.path} is a plan for {made_in}", f"{hint} --sandbox, or plan again.")
+        overlays, variables = tuple(self.origin["overlays"]), self.origin["variables"]
+        if given.overlays and given.overlays != overlays:
+            raise ReconcileError(f"{self.path} was made with other overlays: {', '.join(overlays) or 'none'}")
+        for name in (name for name, text in variables.items() if text is None and name not in given.variables):
+            raise ReconcileError(f"{self.path} does not hold the secret variable {name}", f"Pass --var {name}=VALUE.")
+        return replace(given, path=str(self._profile_path()), overlays=overlays, variables=variables | given.variables)
+
+    def check_profile(self, profile: Profile) -> Profile:
+        found = _differences("", self.origin["profile"], _comparable(profile))
+        if problems := [_located(profile, *difference) for difference in found][:_DIFFERENCES_NAMED]:
+            raise ProfileError(_with_remedy(problems))
+        return profile
+
+    def departures(self, fresh: Operation) -> list[Problem]:
+        workspace = fresh.scope.profile.masker.text(fresh.scope.workspace.id)
+        if workspace.lower() != self.origin["workspace"].lower():
+            message = f"the plan was made for {self.origin['workspace']}, and this is {workspace}"
+            return [Problem(message, "Check AZURE_SUBSCRIPTION_ID and the login.")]
+        entries = fresh.scope.profile.entries
+        problems = self.review.departures(fresh.review())
+        return _with_remedy(
+            [entry.problem(it.message) if (entry := entries.get(it.address or "")) else it for it in problems]
+        )
+
+    def _profile_path(self) -> Path:
+        """The working directory comes first, since a plan in /tmp still points at the clone that made it."""
+        from_here, from_plan = self.origin["paths"]
+        for candidate in (Path(from_here), self.path.parent / from_plan):
+            if os.path.isfile(candidate):  # noqa: PTH113 (never raises)
+                return candidate
+        hint = "Apply it from the folder that it was made in, in any clone."
+        raise ReconcileError(f"{self.path} is a plan of {from_here}, which is not here", hint)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    hint = "Make it again with `reconcile plan --out`."
+    try:
+        document: dict[str, Any] = json.loads(path.read_bytes())
+    except json.JSONDecodeError as error:
+        position = Position(str(path), error.lineno, error.colno)
+        raise ProfileError([Problem(f"the saved plan is damaged: {error.msg}", hint, position=position)]) from None
+    except (ValueError, RecursionError):
+        raise ReconcileError(f"the saved plan {path} is damaged", hint) from None
+    if isinstance(version := document.get(FORMAT_KEY), int) and version > FORMAT:
+        message = f"the saved plan {path} has format {version}; this release reads {FORMAT}"
+        raise ReconcileError(message, "Upgrade reconcile, or plan again.")
+    schema = read_schema("plan")
+    validator = jsonschema.Draft202012Validator({**schema, "required": [*schema["required"], "origin"]})
+    if error_found := next(validator.iter_errors(document), None):
+        raise ReconcileError(f"the saved plan {path} is damaged at {error_found.json_path}", hint)
+    if unknown := {it["action"] for it in document["changes"]}.difference(Action):
+        raise ReconcileError(f"the saved plan {path} has the unknown action {unknown.pop()}", "Upgrade reconcile.")
+    return document
+
+
+def _change(saved: dict[str, Any]) -> Change:
+    fields = tuple(FieldChange(it["path"], it["before"], it["after"]) for it in saved["fields"])
+    names = saved.get("files", {}).get("names", {})
+    files = FileChanges(tuple(names.get("added", ())), tuple(names.get("changed", ())), tuple(names.get("deleted", ())))
+    return Change(saved["address"], Action(saved["action"]), saved["reason"], fields, files, saved["destructive"])
+
+
+def _comparable(profile: Profile) -> dict[str, Any]:
+    """Variables count where they are used. A pull request's plan may have gone without the secrets' values."""
+    document = {key: value for key, value in portable(profile).items() if key != "vars"}
+    for secret in document.get("secrets", {}).values():
+        secret.pop("value", None)
+    return document
+
+
+def _differences(path: str, before: Any, after: Any) -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key in {**after, **before}:
+            yield from _differences(f"{path}.{key}" if path else key, before.get(key), after.get(key))
+    elif before != after:
+        yield path, before, after
+
+
+def _located(profile: Profile, path: str, before: Any, after: Any) -> Problem:
+    if isinstance(before, dict) or isinstance(after, dict):
+        news = "is new" if before is None else "is gone" if after is None else "has changed"
+    else:
+        news = f"has changed from {shown(before)} to {shown(after)}"
+    for address, entry in profile.entries.items():
+        if path.startswith(f"{address}."):
+            field = path.removeprefix(f"{address}.")
+            return entry.problem(f"{field} {news} since the plan was made", at=tuple(field.split(".")))
+    return Problem(f"{path} {news} in the profile since the plan was made")
+
+
+def _with_remedy(problems: list[Problem]) -> list[Problem]:
+    return [*problems[:-1], *(replace(last, hint=_PLAN_AGAIN) for last in problems[-1:])]
+
+
+def _relative(path: Path, folder: Path) -> str:
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:  # On another Windows drive.
+        return path.as_posix()

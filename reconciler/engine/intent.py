@@ -1,0 +1,18 @@
+"""What a plan is asked to do, beside the profile."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Intent:
+    only: tuple[str, ...] = ()
+    retry: bool = False
+    prune: bool = False
+    destroy: bool = False
+    delete_data: bool = False
+    last_overlays: tuple[str, ...] | None = None
+    """The user's word for those of the last apply, where they are not the present ones."""
+
+    @property
+    def removes(self) -> bool:
+        return self.prune or self.destroy

@@ -1,0 +1,105 @@
+"""One apply at a time: whoever has the lease on the profile's record may write."""
+
+import getpass
+import os
+import socket
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import count
+
+from reconciler.engine.record import Contents, Record
+from reconciler.errors import AccessDenied, ReconcileError
+
+DEFAULT_TIMEOUT_SECONDS = 900
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 3.0
+
+
+def turn_of(record: Record) -> int | None:
+    """The last apply that is over, or None while one is under way. A record that cannot be read shows none."""
+    try:
+        return None if record.is_held_by_another else record.contents()["turn"]
+    except ReconcileError:
+        return 0
+
+
+def holder_of(record: Record) -> str:
+    return record.contents()["holder"] or "another apply"
+
+
+class Lock:
+    def __init__(self, timeout: float, announce: Callable[[str], None] = lambda text: None) -> None:
+        self._timeout = timeout
+        self._announce = announce
+        self._waited = 0.0
+        self._announced: str | None = None
+        self.denial: AccessDenied | None = None
+        """Why the caller cannot take it at all."""
+        self.found_at: int | None = None
+        """Once it is taken: the turn before this one."""
+
+    def await_free(self, record: Record) -> None:
+        """Without taking it. A plan made while another apply is writing would be out of date at once."""
+        for _ in self._looks(record):
+            if turn_of(record) is not None:
+                return
+
+    def take(self, record: Record) -> bool:
+        """False while there is no storage to hold it, or the caller may not write there."""
+        self.denial = None
+        try:
+            for _ in self._looks(record):
+                if (document := record.document()) is None:
+                    return False
+                record.create(document)
+                record.lease = document.lease()
+                record.forget()
+                if record.lease:
+                    break
+        except AccessDenied as denied:
+            self.denial = denied
+            return False
+        self.found_at = turn = record.contents()["turn"]
+
+        def sign(contents: Contents) -> None:
+            contents["turn"], contents["holder"] = turn + 1, holder
+
+        holder = f"{_this_process()}, since {datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC"
+        record.edit(sign)
+        return True
+
+    def release(self, record: Record) -> None:
+        if lease := record.lease:
+            record.lease = None
+            lease.release()
+
+    def _looks(self, record: Record) -> Iterator[None]:
+        """All the waiting of one apply draws on one timeout."""
+        for attempt in count():
+            record.forget()
+            yield
+            holder = holder_of(record)
+            if self._waited >= self._timeout:
+                hint = "Apply again when it has ended, or raise --lock-timeout. The lock of a dead apply ends in 30 s."
+                raise ReconcileError(f"the profile is locked by {holder}", hint)
+            if holder != self._announced:
+                self._announced = holder
+                self._announce(f"The profile is locked by {holder}. Waiting for up to {self._timeout:,.0f} s.")
+            pause = min(_FIRST_PAUSE * (1 + attempt), _LONGEST_PAUSE, self._timeout - self._waited)
+            time.sleep(pause)
+            self._waited += pause
+
+
+def _this_process() -> str:
+    """A pipeline's run is easier to find by its address than by its machine."""
+    env = os.environ
+    with suppress(KeyError):
+        return f"{env['GITHUB_SERVER_URL']}/{env['GITHUB_REPOSITORY']}/actions/runs/{env['GITHUB_RUN_ID']}"
+    with suppress(KeyError):
+        project = env["SYSTEM_COLLECTIONURI"] + env["SYSTEM_TEAMPROJECTID"]
+        return f"{project}/_build/results?buildId={env['BUILD_BUILDID']}"
+    process = f"process {os.getpid()} on {socket.gethostname()}"
+    with suppress(KeyError, OSError, ImportError):  # A container's user may have no name.
+        return f"{getpass.getuser()}, {process}"
+    return process

@@ -1,0 +1,88 @@
+"""Holds a fresh plan to one that someone has reviewed: it may do less, and never more."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from reconciler.engine.lifecycle import PROTECT
+from reconciler.engine.values import Action, Change, FieldChange, FileChanges
+from reconciler.errors import Problem
+from reconciler.wording import listed, shown
+
+Basis = Mapping[str, Mapping[str, str]]
+"""By address: digests of the files and data that a resource is made from, by names that a user knows."""
+
+
+@dataclass(frozen=True)
+class Review:
+    changes: Sequence[Change]
+    unchecked: frozenset[str | None]
+    """Addresses. None stands for the record."""
+    basis: Basis
+
+    def departures(self, fresh: "Review") -> list[Problem]:
+        """One for each address at most."""
+        found = {}
+        for change in fresh.changes:
+            if departure := next(self._departures_of(change), None):
+                found[change.address] = departure
+        for address in self.basis.keys() & fresh.basis.keys():
+            before, after = self.basis[address], fresh.basis[address]
+            if names := [name for name in {**after, **before} if before.get(name) != after.get(name)]:
+                found[address] = f"{listed(names)} changed since the plan was made"
+        return [Problem(message, address=address) for address, message in sorted(found.items())]
+
+    def additions(self, fresh: "Review") -> list[Change]:
+        """Of a plan that does not depart: the changes that came of checking what the review could not."""
+        return [change for change in fresh.changes if next(self._beyond(change), None)]
+
+    def _departures_of(self, change: Change) -> Iterator[str]:
+        if change.address not in self.unchecked:
+            # What the record holds can only lift a protection or drop a tag.
+            yield from self._beyond(change, sees_record=None not in self.unchecked)
+        elif not self._reviewed(change) and (change.destructive or change.action is Action.SUBMIT):
+            yield f"checking it leads to {_named(change)} that nobody has reviewed: {change.reason}"
+        elif change.destructive:
+            yield from self._beyond(change)
+
+    def _beyond(self, change: Change, *, sees_record: bool = True) -> Iterator[str]:
+        reviewed = self._reviewed(change)
+        if reviewed and reviewed.action is not change.action:
+            return  # A replacement that got as far as its delete.
+        for field in change.fields if change.action in (Action.UPDATE, Action.REPLACE) or reviewed else ():
+            if sees_record or not (field.path == PROTECT or field.after is None):
+                yield from _field_departures(change, field, reviewed.fields if reviewed else ())
+        if reviewed is None:
+            if sees_record or change.action is not Action.UPDATE or not change.fields:
+                yield f"it now needs {_named(change)} that the plan did not have: {change.reason}"
+        elif change.destructive and not reviewed.destructive:
+            yield f"its {change.action} is now destructive: {change.reason}"
+        elif change.files:
+            yield from _file_departures(change.files, reviewed.files or FileChanges())
+
+    def _reviewed(self, change: Change) -> Change | None:
+        actions = (change.action, Action.REPLACE) if change.action is Action.CREATE else (change.action,)
+        return next((it for it in self.changes if it.address == change.address and it.action in actions), None)
+
+
+def _named(change: Change) -> str:
+    return f"{'an' if change.action[0] in 'au' else 'a'} {change.action}"
+
+
+def _field_departures(change: Change, field: FieldChange, reviewed: Sequence[FieldChange]) -> Iterator[str]:
+    seen = next((it for it in reviewed if it.path == field.path), None)
+    if seen is None:
+        sides = f"from {shown(field.before)} to {shown(field.after)}"
+        yield f"{field.path} would change {sides}, which the plan did not show"
+    elif seen.after != field.after:
+        yield f"{field.path} would become {shown(field.after)}, not {shown(seen.after)} as in the plan"
+    elif seen.before != field.before and change.action is not Action.CANCEL:  # A run goes from status to status.
+        yield f"{field.path} is now {shown(field.before)} in Azure, not {shown(seen.before)} as in the plan"
+
+
+def _file_departures(files: FileChanges, reviewed: FileChanges) -> Iterator[str]:
+    if sent := sorted({*files.added, *files.changed} - {*reviewed.added, *reviewed.changed}):
+        yield f"it would also send {listed(sent)}, which the plan did not show"
+    if overwritten := sorted(set(files.changed) & set(reviewed.added)):
+        yield f"it would overwrite {listed(overwritten)}, which was not there when the plan was made"
+    if deleted := sorted(set(files.deleted) - set(reviewed.deleted)):
+        yield f"it would also delete {listed(deleted)}, which the plan did not show"

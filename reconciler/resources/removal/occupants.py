@@ -1,0 +1,193 @@
+"""What lies in a resource or depends on it in Azure, and would be hurt if it went."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from reconciler.cloud.arm import Ref
+from reconciler.cloud.jobs import Run
+from reconciler.concurrency import Memo
+from reconciler.engine import fields
+from reconciler.engine.fields import Json
+from reconciler.engine.lifecycle import Managed
+from reconciler.resources.arm_resource import ArmResource
+from reconciler.resources.compute import Cluster, running_nodes
+from reconciler.resources.connection import Connection
+from reconciler.resources.datastore import Datastore
+from reconciler.resources.datastores import BUILT_IN, RECORDS, own_store
+from reconciler.resources.past_runs import PastRuns
+from reconciler.resources.removal.targets import Assignment, Companion, Versions, identity, named
+from reconciler.resources.resource_group import ResourceGroup
+from reconciler.resources.schedule import Schedule
+from reconciler.resources.scope import Scope
+from reconciler.resources.secret import Secret
+from reconciler.resources.storage_account import StorageAccount
+from reconciler.resources.volumes import Container, Share, StorageVolume
+from reconciler.resources.workspace import Workspace
+from reconciler.wording import counted
+
+_GUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+# What Azure ML and Azure Monitor create by themselves, in the workspace's account, vault and group.
+_OWN_VOLUME = re.compile(
+    rf"azureml(-metrics|-environments|-(blob|file)store-{_GUID})?|code-{_GUID}|{_GUID}-\w+"
+    rf"|[0-9a-f]{{8}}-[0-9a-f]-{_GUID}|revisions|snapshots|snapshotzips|insights-(logs|metrics)-.+|\$logs"
+)
+_OWN_SECRET = re.compile(rf"{_GUID}-.+")
+_OWN_ASSET = re.compile(r"(?i)azureml[-_].+|CliV2AnonymousEnvironment")
+_OWN_ALERT = re.compile(r"(?i)/smartDetectorAlertRules/Failure Anomalies|/Application Insights Smart Detection$")
+
+MARKED_IN_WORKSPACE = (Schedule.section, Connection.section, Cluster.section, Datastore.section)
+
+
+class Occupant(NamedTuple):
+    label: str
+    identity: str = ""
+    """Of a resource, which may be on its way out too."""
+
+
+class Occupancy:
+    """One look at Azure. A step takes a new one, just before it deletes."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._arm = scope.arm
+        self._listings = Memo()
+
+    def of(self, thing: Managed, live: Json) -> Iterator[Occupant]:
+        name = thing.entry.name
+        match thing:
+            case Cluster():
+                yield from self._runs(run for run in self._unfinished() if run.uses_cluster(name))
+                if nodes := running_nodes(live):
+                    yield Occupant(f"the work on {counted(nodes, 'running node')}")
+                yield from (it for it, job in self._schedules() if job.uses_cluster(name))
+            case Datastore():
+                if fields.lookup(live, "properties.isDefault"):
+                    yield Occupant("the workspace, as its default datastore")
+                yield from self._runs(run for run in self._unfinished() if self._reaches(run, name))
+                yield from (it for it, job in self._schedules() if self._reaches(job, name))
+            case StorageVolume():
+                yield from self._datastores_on(thing.account.name, thing)
+            case StorageAccount():
+                yield from self._in_account(thing.ref)
+            case Secret() | Connection() | Assignment():
+                # Nothing tells which run needs which. Those that this apply submits do without.
+                yield from self._runs(run for run, _ in PastRuns(self._scope).unfinished())
+                yield from self._callers_access(live)
+            case Workspace():
+                yield from self._in_workspace()
+            case Companion():
+                yield from self._in_companion(thing)
+            case ResourceGroup():
+                members = (it for it in self._listed(thing.ref.child("resources")) if not _OWN_ALERT.search(it["id"]))
+                yield from (Occupant(it["name"], it["id"].lower()) for it in members)
+
+    def in_workspace(self, section: str) -> list[Json]:
+        """Without the workspace's own datastores, which Azure lists among the connections too."""
+        one = named(self._scope, section, "any")
+        assert isinstance(one, ArmResource)
+        query = {"listViewType": "All"} if section == Schedule.section else {}
+        listed = self._listed(_collection_of(one.ref), **query)
+        return [it for it in listed if it["name"] not in BUILT_IN]
+
+    def _callers_access(self, assignment: Json) -> Iterator[Occupant]:
+        """Without their roles, the caller might never get at the record to finish what a destroy has left."""
+        scope = self._scope
+        (workspace,) = scope.all(Workspace)
+        is_callers = fields.lookup(assignment, "properties.principalId") == scope.session.principal
+        if is_callers and scope.intent.destroy and workspace.owner_of(workspace.read() or {}) == scope.profile.name:
+            yield Occupant("your access to the workspace", identity(workspace))
+
+    def _in_workspace(self) -> Iterator[Occupant]:
+        scope = self._scope
+        yield from self._runs(self._unfinished())
+        for section in MARKED_IN_WORKSPACE:
+            things = (named(scope, section, it["name"]) for it in self.in_workspace(section))
+            yield from (Occupant(f"the {thing.label}", identity(thing)) for thing in things)
+        store = own_store(scope)
+        for name in store.list(f"{RECORDS}/") if store else ():
+            if (owner := name.rpartition("/")[2].removesuffix(".json")) != scope.profile.name:
+                yield Occupant(f"the record of the profile {owner}")
+        # Endpoints are resources of the group.
+        for member in self._listed(scope.group.child("resources")):
+            if member["id"].lower().startswith(f"{scope.workspace.id.lower()}/"):
+                yield Occupant(member["name"])
+        for section in ("environments", "data"):
+            collection = scope.workspace.child(section, api_version="2023-04-01-preview")
+            for asset in self._listed(collection, listViewType="ActiveOnly"):
+                versions = named(scope, section, asset["name"])
+                assert isinstance(versions, Versions)
+                if not _OWN_ASSET.fullmatch(asset["name"]) and not all(ours for _, ours in versions.active()):
+                    yield Occupant(f"the {versions.label}")
+
+    def _in_companion(self, companion: Companion) -> Iterator[Occupant]:
+        (workspace,) = self._scope.all(Workspace)
+        if companion.entry.key == "storage_account":
+            yield from self._in_account(companion.ref)
+            return
+        yield from self._workspaces_using(companion.ref)
+        if companion.entry.key == "key_vault":
+            # Resource Manager names the secrets to a caller who may not read the vault itself.
+            names = (it["name"] for it in self._listed(companion.ref.child("secrets")))
+            secrets = (named(self._scope, Secret.section, it) for it in names if not _OWN_SECRET.fullmatch(it))
+            yield from (Occupant(f"the {secret.label}", identity(secret)) for secret in secrets)
+        elif companion.entry.key == "log_analytics" and self._arm.get(
+            it := workspace.companion("application_insights")
+        ):
+            yield Occupant("the workspace's insights", it.id.lower())
+
+    def _in_account(self, account: Ref) -> Iterator[Occupant]:
+        (workspace,) = self._scope.all(Workspace)
+        is_workspaces = account.id.lower() == workspace.storage_account().id.lower()
+        name = account.id.rpartition("/")[2]
+        yield from self._workspaces_using(account)
+        yield from self._datastores_on(name, None)
+        kind = (self._arm.get(account) or {}).get("kind")
+        for volume_kind, is_absent in ((Container, kind == "FileStorage"), (Share, "Blob" in str(kind))):
+            volumes = [] if is_absent else self._listed(account.child(volume_kind.collection))
+            # A second default store is that of a workspace elsewhere.
+            is_shared = sum(it["name"].startswith("azureml-blobstore-") for it in volumes) > 1
+            for volume in volumes:
+                if is_shared or not (is_workspaces and _OWN_VOLUME.fullmatch(volume["name"])):
+                    id = account.child(volume_kind.collection, volume["name"]).id
+                    yield Occupant(f"the {volume_kind.noun} {volume['name']}", id.lower())
+
+    def _workspaces_using(self, linked: Ref) -> Iterator[Occupant]:
+        for workspace in self._listed(_collection_of(self._scope.workspace)):
+            if f'"{linked.id.lower()}"' in json.dumps(workspace).lower():
+                yield Occupant(f"the workspace {workspace['name']}", workspace["id"].lower())
+
+    def _datastores_on(self, account: str, volume: StorageVolume | None) -> Iterator[Occupant]:
+        keys = ("fileShareName",) if isinstance(volume, Share) else ("containerName", "filesystem")
+        for datastore in self.in_workspace(Datastore.section):
+            place = datastore["properties"]
+            if place.get("accountName") == account and (not volume or volume.entry.name in map(place.get, keys)):
+                thing = named(self._scope, Datastore.section, datastore["name"])
+                yield Occupant(f"the {thing.label}", identity(thing))
+
+    def _schedules(self) -> Iterator[tuple[Occupant, Run]]:
+        """Those that fire, each with its job."""
+        for schedule in self.in_workspace(Schedule.section):
+            if fields.lookup(schedule, "properties.isEnabled"):
+                thing = named(self._scope, Schedule.section, schedule["name"])
+                job = fields.lookup(schedule, "properties.action.jobDefinition")
+                yield Occupant(f"the {thing.label}", identity(thing)), Run({"properties": job})
+
+    def _reaches(self, run: Run, datastore: str) -> bool:
+        written = rf'(?i)datastores?(/|": "(azureml:)?){re.escape(datastore)}[/"]'
+        read = (path.datastore.lower() for path in PastRuns(self._scope).paths_read_by(run))
+        return bool(re.search(written, json.dumps(run.body))) or datastore.lower() in read
+
+    def _unfinished(self) -> Iterator[Run]:
+        return iter(self._listings.get("jobs", lambda: list(self._scope.jobs.unfinished())))
+
+    def _runs(self, runs: Iterator[Run]) -> Iterator[Occupant]:
+        return (Occupant(f"{run.name} ({run.status})") for run in runs)
+
+    def _listed(self, collection: Ref, **query: str) -> list[Json]:
+        return self._listings.get(collection.id, lambda: list(self._arm.items(collection, **query)))
+
+
+def _collection_of(member: Ref) -> Ref:
+    return Ref(member.id.rpartition("/")[0], member.api_version)

@@ -1,0 +1,132 @@
+"""Finds a resource from the little that the record keeps of its entry."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from reconciler.cloud.arm import Ref
+from reconciler.engine import fields
+from reconciler.engine.fields import Field, Json
+from reconciler.engine.lifecycle import OWNER_MARK, Health, Managed
+from reconciler.engine.record import Whereabouts
+from reconciler.engine.values import Action
+from reconciler.profile.model import Entry
+from reconciler.resources.arm_resource import ArmResource
+from reconciler.resources.asset import Asset, asset_ref
+from reconciler.resources.compute import Cluster
+from reconciler.resources.connection import Connection
+from reconciler.resources.data import DataAsset
+from reconciler.resources.datastore import Datastore
+from reconciler.resources.environment import Environment
+from reconciler.resources.role import ROLES_API_VERSION, Role
+from reconciler.resources.schedule import Schedule
+from reconciler.resources.scope import WORKSPACE, Scope
+from reconciler.resources.secret import Secret
+from reconciler.resources.storage_account import StorageAccount
+from reconciler.resources.volumes import Container, Share
+from reconciler.resources.workspace import Workspace
+
+
+class Assignment(ArmResource):
+    section = Role.section
+    noun = "role assignment"
+    table = ()
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.entry.fields["id"], ROLES_API_VERSION)
+
+    @property
+    def label(self) -> str:
+        return f"the role {self.entry.fields['role']} of {self.entry.fields['principal']}"
+
+    def owner_of(self, live: Json) -> str | None:
+        mark, _, owner = str(fields.lookup(live, "properties.description")).partition("=")
+        return owner if mark == OWNER_MARK else None
+
+
+class Versions(ArmResource):
+    """The versions of one asset that the profile registered. Azure deletes none, so they are archived."""
+
+    removal = Action.ARCHIVE
+    asset: ClassVar[type[Asset]]
+    table = ()
+
+    @property
+    def ref(self) -> Ref:
+        return asset_ref(self.scope, self.section, self.entry.name)
+
+    def active(self) -> Iterator[tuple[Json, bool]]:
+        """Each with whether it is ours."""
+        for version in self.scope.arm.items(self.ref.child("versions"), listViewType="ActiveOnly"):
+            yield version, (fields.lookup(version, "properties.tags") or {}).get(OWNER_MARK) == self.scope.profile.name
+
+    def read(self) -> Json | None:
+        ours = [version for version, is_ours in self.active() if is_ours]
+        return {"versions": ours} if ours else None
+
+    def settled(self) -> Json | None:
+        return self.read()
+
+    def health(self, live: Json) -> Health:
+        return Health.READY
+
+    def owner_of(self, live: Json) -> str | None:
+        return self.scope.profile.name
+
+    def delete(self) -> None:
+        kept = [*(field.wire for field in self.asset.table), *self.asset.also_kept]
+        for version in (self.read() or {}).get("versions", ()):
+            body = fields.pick(version, kept)
+            fields.assign(body, "properties.isArchived", True)
+            self.scope.arm.write("PUT", self.ref.child("versions", version["name"]), body)
+
+
+class EnvironmentVersions(Versions):
+    asset, section, noun = Environment, Environment.section, "environment"
+
+
+class DataVersions(Versions):
+    asset, section, noun = DataAsset, DataAsset.section, "data asset"
+
+
+class Companion(ArmResource):
+    """The storage account, vault, insights or log workspace that was created for the workspace."""
+
+    section = WORKSPACE
+    noun = "companion"
+    table = (Field("tags", "tags", labels=True),)
+    holds_data = True
+
+    @property
+    def ref(self) -> Ref:
+        (workspace,) = self.scope.all(Workspace)
+        return workspace.companion(str(self.entry.key))
+
+    @property
+    def label(self) -> str:
+        return f"the {str(self.entry.key).replace('_', ' ')} {self.ref.id.rpartition('/')[2]}"
+
+
+# In the order of removal: each comes before what it uses or lies in.
+REMOVABLE: dict[str, type[ArmResource] | type[Secret]] = {
+    kind.section: kind
+    for kind in (
+        *(Schedule, DataVersions, EnvironmentVersions, Connection, Secret, Cluster),
+        *(Datastore, Share, Container, StorageAccount, Assignment),
+    )
+}
+
+
+def target(scope: Scope, section: str, where: Whereabouts) -> Managed:
+    entry = Entry(section, where["key"], where["name"], where["fields"], existing=False, protect=None, positions={})
+    return (Companion if section == WORKSPACE else REMOVABLE[section])(entry, scope)
+
+
+def named(scope: Scope, section: str, name: str) -> Managed:
+    """For a kind that its name is enough to find."""
+    return target(scope, section, Whereabouts(key=name, name=name, fields={}))
+
+
+def identity(thing: Managed) -> str:
+    """As listings give it."""
+    return (thing.ref.id if isinstance(thing, ArmResource) else thing.record_key).lower()

@@ -1,0 +1,55 @@
+"""An apply's turn: take the lock, see that the plan still holds, write, give the lock back, and follow the jobs."""
+
+from collections.abc import Callable, Sequence
+
+from reconciler.engine.executor import Execution
+from reconciler.engine.lock import Lock
+from reconciler.engine.resource import Observer
+from reconciler.engine.values import Action, ApplyResult
+from reconciler.errors import Problem, ReconcileError
+from reconciler.operation import Operation, guarded
+
+Objections = Callable[[Operation], Sequence[Problem]]
+"""Asked about the plan that takes the place of one that another apply has overtaken."""
+
+
+def carry_out(operation: Operation, observer: Observer, lock: Lock, objections: Objections, wait: bool) -> ApplyResult:
+    scope = operation.scope
+    run = Execution(operation.work, observer, scope.checkout.commit if scope.checkout else None)
+    with guarded(scope.session, scope.profile):
+        try:
+            with scope.session.interruptible():  # So that the writes stop before the lock goes.
+                _write(operation, run, lock, objections)
+        except ReconcileError as error:
+            run.abandon([Problem(error.message, error.hint)])
+        finally:
+            lock.release(scope.record)
+        return run.conclude(wait)
+
+
+def _write(operation: Operation, run: Execution, lock: Lock, objections: Objections) -> None:
+    scope = operation.scope
+    _begin_writing(operation)
+    if run.would_write():
+        is_locked = lock.take(scope.record)
+        if not is_locked and not scope.intent.destroy:
+            # Two applies may both do these. They ask Azure for the same names, so they end with one set.
+            run.lay_groundwork(scope.groundwork())
+            scope.arm.forget_reads()
+            is_locked = lock.take(scope.record)
+        if is_locked and lock.found_at != operation.turn:
+            fresh = operation.again()
+            if problems := objections(fresh):
+                run.abandon(problems)
+                return
+            _begin_writing(fresh)
+            run.switch_to(fresh.work)
+        elif lock.denial and any(it.action in (Action.DELETE, Action.ARCHIVE) for it in operation.plan.changes):
+            raise ReconcileError(f"nothing is removed without the lock: {lock.denial.message}", lock.denial.hint)
+        run.denial_of_lock = lock.denial
+    run.write()
+
+
+def _begin_writing(operation: Operation) -> None:
+    operation.scope.arm.forget_reads()
+    operation.scope.session.roles.awaited = True

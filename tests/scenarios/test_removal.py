@@ -1,0 +1,237 @@
+"""What is no longer declared, `--prune` and `destroy`."""
+
+import pytest
+
+import reconciler
+from tests.support.portal import writes
+from tests.support.project import CLUSTER, IMAGE, actions, messages
+
+MARK = {"reconcile_profile": "vision"}
+READER = "Storage Blob Data Reader"
+EVERY_KIND = {
+    "storage_accounts": {"stdata": {}},
+    "containers": {"images": {"account_name": "stdata"}},
+    "shares": {"results": {}},
+    "datastores": {"images": {"account_name": "stdata", "container_name": "images"}},
+    "compute": {"gpu": {**CLUSTER, "identity": {"type": "system_assigned"}}},
+    "secrets": {"token": "${env.TOKEN}"},
+    "connections": {
+        "hub": {
+            "target": "https://registry.example.com",
+            "credentials": {"type": "username_password", "username": "ci", "password": "${env.TOKEN}"},
+        }
+    },
+    "environments": {"base": {"image": IMAGE}},
+    "data": {"scans": {"type": "uri_folder", "path": "azureml://datastores/images/paths/scans"}},
+    "schedules": {
+        "nightly": {
+            "trigger": {"type": "cron", "expression": "0 3 * * *"},
+            "create_job": {"command": "echo hello", "code": "src", "environment": "base", "compute": "gpu"},
+        }
+    },
+}
+ROLES = {
+    "reads": {"principal": "compute.gpu", "role": READER, "scope": "storage_accounts.stdata"},
+    "officer": {"principal": "me", "role": "Key Vault Secrets Officer", "scope": "workspace.key_vault"},
+}
+WITHOUT_DATA = {
+    "schedules.nightly": "delete",
+    "data.scans": "archive",
+    "environments.base": "archive",
+    "connections.hub": "delete",
+    "compute.gpu": "delete",
+    "datastores.images": "delete",
+    "roles.reads": "delete",
+}
+DATA = dict.fromkeys(("secrets.token", "shares.results", "containers.images", "storage_accounts.stdata"), "delete")
+
+
+def leftovers(plan):
+    return {it["address"]: it["reason"] for it in plan["leftovers"]}
+
+
+def destroy(project, *flags, code=0):
+    output = project.run("destroy", "--format", "json", *flags)
+    assert output.code == code, output.err
+    return output.json
+
+
+def assignments(portal, scope):
+    listed = portal.call("GET", f"{scope}/providers/Microsoft.Authorization/roleAssignments")["value"]
+    return [it["properties"] for it in listed if it["properties"].get("description") == "reconcile_profile=vision"]
+
+
+@pytest.fixture
+def everything(project):
+    project.variables = {"TOKEN": "hunter2hunter2", "RECONCILE_ROLE_WAIT_SECONDS": "0"}
+    project.write({"src/train.py": ""})
+    project.declare(**EVERY_KIND, roles=ROLES)
+    project.apply()
+    return project
+
+
+def test_every_kind_is_listed_then_pruned_and_data_only_when_asked(everything, portal, sandbox):
+    project = everything
+    project.declare(**dict.fromkeys(EVERY_KIND), roles={"reads": None})
+    sandbox.clear_requests()
+
+    left = leftovers(project.apply())
+    assert left.keys() == WITHOUT_DATA.keys() | DATA.keys()
+    assert left["schedules.nightly"] == "schedule nightly is no longer declared, and --prune deletes it"
+    assert messages(project.apply("--prune", code=1)["errors"])[0].startswith("the plan is destructive")
+    assert writes(sandbox) == []
+
+    pruned = project.apply("--prune", "--yes")
+    assert list(actions(pruned).items()) == list(WITHOUT_DATA.items())
+    assert leftovers(pruned).keys() == DATA.keys()
+    assert [portal.get(it) for it in ("computes/gpu", "schedules/nightly", "connections/hub")] == [None] * 3
+    assert portal.call("GET", "environments/base/versions")["value"] == []
+
+    assert actions(project.apply("--prune", "--delete-data", "--yes")) == DATA
+    assert portal.get(f"{portal.group}/providers/Microsoft.Storage/storageAccounts/stdata") is None
+    plan = project.plan("--prune", "--delete-data")
+    assert (plan["changes"], plan["leftovers"]) == ([], [])
+    assert [key.partition("/")[0] for key in portal.record()["resources"]] == ["roles"]
+
+    project.declare(environments=EVERY_KIND["environments"])
+    assert actions(project.converge()) == {"environments.base": "update"}
+    assert len(portal.call("GET", "environments/base/versions")["value"]) == 1
+
+
+def test_destroy_goes_in_reverse_and_carries_on_after_a_failure(everything, portal, sandbox):
+    project = everything
+    sandbox.clear_requests()
+    assert actions(destroy(project, code=1)) == WITHOUT_DATA
+    assert writes(sandbox) == []
+
+    first = destroy(project, "--yes")
+    assert leftovers(first)["workspace"] == "workspace mlw-test stays: it holds data, which only --delete-data deletes"
+    assert leftovers(first)["roles.officer"].endswith("stays for the sake of your access to the workspace")
+    assert portal.get("computes/gpu") is None
+    assert portal.share("results").get_share_properties().metadata == MARK
+
+    sandbox.inject("DELETE", "/Microsoft.KeyVault/vaults/[^/]+$", status=409, code="ScopeLocked")
+    second = destroy(project, "--yes", "--delete-data", code=1)
+    assert list(actions(second)) == [
+        *DATA,
+        "roles.officer",
+        "workspace",
+        *(f"workspace.{it}" for it in ("storage_account", "key_vault", "application_insights", "log_analytics")),
+        "resource_group",
+    ]
+    assert portal.get(portal.workspace) is None
+
+    assert next(iter(actions(destroy(project, "--yes", "--delete-data")))) == "workspace.key_vault"
+    assert portal.get(portal.group) is None
+    assert destroy(project, "--delete-data")["changes"] == []
+
+
+def test_destroy_spares_what_is_theirs_and_all_that_holds_it(project, portal, sandbox):
+    project.declare(compute={"gpu": CLUSTER}, containers={"images": {}})
+    project.apply()
+    portal.create_cluster("adopted")
+    project.declare(compute={"adopted": CLUSTER})
+    project.apply()
+    portal.call("PUT", "environments/theirs/versions/1", {"properties": {"image": IMAGE}})
+    portal.call("PUT", f"{portal.own_account}/blobServices/default/containers/theirs", {"properties": {}})
+    portal.create_account("sttheirs", group="rg-test")
+    portal.call("PATCH", portal.group, {"tags": MARK})
+    project.declare(name="speech", compute=None, containers=None, workspace={"protect": True})
+    project.apply()
+    project.declare(name="vision", compute={"gpu": CLUSTER, "adopted": CLUSTER}, workspace={"protect": None})
+
+    plan = destroy(project, "--yes", "--delete-data")
+
+    assert actions(plan) == {"compute.gpu": "delete", "containers.images": "delete"}
+    left = {address: reason.partition("for the sake of ")[2] for address, reason in leftovers(plan).items()}
+    assert left["workspace"] == "the cluster adopted, the record of the profile speech and the environment theirs"
+    assert left["workspace.storage_account"] == "the workspace mlw-test and the container theirs"
+    assert "resource_group" in left
+    assert portal.cluster("adopted")
+
+
+def test_what_is_protected_busy_named_or_not_ours_is_never_pruned(project, portal):
+    names = ("protected", "busy", "named", "scheduled", "handed-over", "released")
+    project.declare(compute=dict.fromkeys(names, CLUSTER), containers={"images": {}})
+    project.declare(compute={"protected": {"protect": True}})
+    project.apply()
+    project.declare(compute={"released": {"existing": True}})
+    project.apply()
+    portal.start_job("theirs", cluster="busy")
+    portal.create_cluster("handed-over", tags={"reconcile_profile": "speech"})
+    job = portal.get("jobs/theirs")["properties"]
+    job = {key: job[key] for key in ("jobType", "command", "environmentId")}
+    action = {"actionType": "CreateJob", "jobDefinition": job | {"computeId": f"{portal.workspace}/computes/scheduled"}}
+    trigger = {"triggerType": "Cron", "expression": "0 3 * * *"}
+    portal.call("PUT", "schedules/theirs", {"properties": {"trigger": trigger, "action": action, "isEnabled": True}})
+    place = {"accountName": portal.own_account.rpartition("/")[2], "containerName": "images"}
+    datastore = {"datastoreType": "AzureBlob", "credentials": {"credentialsType": "None"}, **place}
+    portal.call("PUT", "datastores/theirs", {"properties": datastore})
+    manual = {"command": "true", "environment": {"image": IMAGE}, "compute": "azureml:named", "submit": "manual"}
+    project.declare(compute=None, containers=None, jobs={"train": manual})
+
+    plan = project.apply("--prune", "--delete-data")
+
+    assert plan["changes"] == []
+    assert {
+        address: reason.partition(", and ")[2].partition(" (")[0] for address, reason in leftovers(plan).items()
+    } == {
+        "compute.busy": "stays for the sake of theirs",
+        "compute.named": "stays: it is named in jobs.train",
+        "compute.protected": "stays: it is protected",
+        "compute.released": "stays: the record does not know it, so it may be protected. Declare it for one apply",
+        "compute.scheduled": "stays for the sake of the schedule theirs",
+        "containers.images": "stays for the sake of the datastore theirs",
+    }
+
+    portal.record_blob.delete_blob()
+    project.apply()
+    assert project.plan("--prune", "--delete-data")["changes"] == [], "a lost record never leads to a delete"
+
+
+def test_what_became_busy_after_the_plan_stays(project, portal):
+    project.declare(compute={"gpu": CLUSTER})
+    project.apply()
+    project.declare(compute=None)
+    plan = reconciler.plan(reconciler.load_profile(project.path), sandbox=True, prune=True)
+    portal.start_job("theirs")
+    (error,) = reconciler.apply(plan, allow_destructive=True).errors
+    assert error.message.startswith("it stays for the sake of theirs")
+    assert portal.cluster()
+
+
+def test_pruning_under_other_overlays_has_to_be_confirmed_by_name(project, portal):
+    project.declare(overlays={"prod": {"compute": {"big": CLUSTER}}})
+    project.apply("--overlay", "prod")
+
+    for flags in ((), ("--last-overlays", "none"), ("--last-overlays", "dev")):
+        (error,) = project.apply("--prune", "--yes", *flags, code=1)["errors"]
+        assert error["message"] == "nothing is removed: the last apply had the overlay prod, and this has no overlay"
+    assert destroy(project, "--yes", code=1)["errors"] == [error]
+    assert portal.cluster("big")
+
+    assert actions(project.apply("--prune", "--yes", "--last-overlays", "prod")) == {"compute.big": "delete"}
+
+
+def test_a_former_name_identity_or_scope_is_pruned_and_a_colleagues_role_is_not(project, portal, sandbox):
+    cluster = {**CLUSTER, "identity": {"type": "system_assigned"}}
+    roles = {
+        "reads": {"principal": "compute.gpu", "role": READER, "scope": "workspace.storage_account"},
+        "mine": {"principal": "me", "role": READER, "scope": "workspace.storage_account"},
+        "wide": {"principal": "me", "role": "Storage Blob Data Contributor", "scope": "workspace.storage_account"},
+    }
+    project.declare(compute={"gpu": cluster, "cpu": CLUSTER}, containers={"images": {}}, roles=roles)
+    project.apply()
+    project.login = sandbox.add_principal([("Owner", portal.subscription)])
+    project.declare(
+        compute={"gpu": {"tier": "low_priority"}, "cpu": {"name": "cpu2"}},
+        roles={"wide": {"scope": "containers.images"}},
+    )
+    project.apply("--yes")
+
+    pruned = project.converge("--prune", "--yes")
+
+    assert set(actions(pruned)) == {"compute.cpu (former)", "roles.reads (former)", "roles.wide (former)"}
+    principals = [it["principalId"] for it in assignments(portal, portal.own_account)]
+    identity = portal.get("computes/gpu")["identity"]["principalId"]
+    assert sorted(principals) == sorted([identity, sandbox.object_id, *[project.login.object_id] * 2])
