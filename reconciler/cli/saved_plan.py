@@ -167,7 +167,7 @@ def _located(profile: Profile, path: str, before: Any, after: Any) -> Problem:
         if path.startswith(f"{address}."):
             field = path.removeprefix(f"{address}.")
             return entry.problem(f"{field} {news} since the plan was made", at=tuple(field.split(".")))
-    return Problem(f"{path} {news} in the profile since the plan was made")
+    return Problem(f"{path} {news} since the plan was made")
 
 
 def _with_remedy(problems: list[Problem]) -> list[Problem]:

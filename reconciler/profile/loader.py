@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from reconciler.errors import ProfileError
+from reconciler.plan_file import FORMAT_KEY
 from reconciler.profile import paths
 from reconciler.profile.checks import complete_and_check
 from reconciler.profile.conform import conform
@@ -84,6 +85,11 @@ def _is_known_format(root: Node, findings: Findings) -> bool:
     elif "workspace" not in keys and keys & {"AMLConfig", "ClusterProperties", "JobProperties"}:
         hint = f"Convert it: reconcile import {shlex.quote(root.position.file)} --image IMAGE --out profile.yaml"
         findings.error(root.position, (), "this is a legacy JSON job profile", hint)
+    elif {"format", "changes"} <= keys:
+        message = "this is the output of --format json, which cannot be applied"
+        if FORMAT_KEY in keys:
+            message = "this is a saved plan, which only apply takes"
+        findings.error(root.position, (), message, "`plan PROFILE --out FILE` saves a plan for `apply FILE`.")
     elif not keys & {"version", "workspace"}:
         message = "the file is empty" if root.is_null else "this is not a profile"
         findings.error(root.position, (), message, "A profile is a YAML map with version, name and workspace.")

@@ -69,7 +69,7 @@ def test_what_has_changed_since_is_named_before_any_write(project, portal):
     project.declare(compute={"gpu": {"max_instances": 9}, "cpu": CLUSTER})
     assert refusals(project) == [
         ("compute.gpu", "max_instances has changed from 3 to 9 since the plan was made"),
-        (None, "compute.cpu is new in the profile since the plan was made"),
+        (None, "compute.cpu is new since the plan was made"),
     ]
     project.declare(compute={"gpu": {"max_instances": 3}, "cpu": None})
 
@@ -146,6 +146,9 @@ def test_files_that_are_not_a_sound_plan_are_refused_and_kept(project):
     assert messages(project.plan("--out", "profile.yaml", code=1)["errors"]) == [
         "profile.yaml exists, and is not a saved plan"
     ]
+    project.write({"plan.json": json.dumps(project.plan())})
+    assert refusals(project) == [(None, "this is the output of --format json, which cannot be applied")]
+    (project.root / "plan.json").unlink()
     project.plan("--out", "plan.json")
     saved = (project.root / "plan.json").read_text()
     document = json.loads(saved)
