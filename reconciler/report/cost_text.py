@@ -9,7 +9,7 @@ from reconciler.report.tables import aligned
 from reconciler.report.terminal import line
 from reconciler.wording import dollars
 
-_PERIODS = {"idle": " a month when idle", "job": "", "schedule": " a month"}
+_PURPOSES = {"idle": "when idle", "job": "for jobs", "schedule": "for schedules"}
 
 
 def worth_showing(plan: Plan) -> list[Cost]:
@@ -20,9 +20,8 @@ def cost_summary(plan: Plan) -> str | None:
     """None for a plan with no changes in which nothing costs anything."""
     if not (worth_showing(plan) or (plan.costs and plan.changes)):
         return None
-    phrases = {"idle": "a month when idle", "job": "for jobs", "schedule": "a month for schedules"}
-    groups = ((phrase, [cost for cost in plan.costs if cost.kind == kind]) for kind, phrase in phrases.items())
-    return ", ".join(f"{total(costs)} {phrase}" for phrase, costs in groups if costs)
+    groups = ((purpose, [cost for cost in plan.costs if cost.kind == kind]) for kind, purpose in _PURPOSES.items())
+    return ", ".join(f"{_total(costs)} {purpose}" for purpose, costs in groups if costs)
 
 
 def prices(samples: bool) -> str:
@@ -30,13 +29,14 @@ def prices(samples: bool) -> str:
 
 
 def amount(cost: Cost) -> str:
-    return total([cost]) + _PERIODS[cost.kind]
+    return _total([cost]) + " when idle" * (cost.kind == "idle")
 
 
-def total(costs: Sequence[Cost]) -> str:
+def _total(costs: Sequence[Cost]) -> str:
+    """Of one kind."""
     if any(cost.usd is None for cost in costs):
         return "unbounded" if any(cost.unbounded for cost in costs) else "unknown"
-    return dollars(round(sum(cost.usd or 0 for cost in costs), 2))
+    return dollars(round(sum(cost.usd or 0 for cost in costs), 2)) + " a month" * (costs[0].kind != "job")
 
 
 def cost_text(plan: Plan, *, sample_prices: bool) -> Iterator[Text]:

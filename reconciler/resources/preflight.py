@@ -101,7 +101,7 @@ class Preflight:
             if least > quota.limit and cluster.holds_more and cluster.entry.name.lower() not in self._refused:
                 message = f"the minimum nodes of {whose} need {least:,} cores, which is over {_named(quota)}"
                 room = (quota.limit - least) // cores + cluster.after.least
-                hint = _would_fit("min_instances", room)
+                hint = _would_fit("min_instances", room) if room >= 0 else _MORE_QUOTA
                 self._findings.errors.append(cluster.entry.problem(message, hint, ("min_instances",)))
                 self._refused |= {it.entry.name.lower() for it, _ in members}
                 told |= self._refused
@@ -113,7 +113,7 @@ class Preflight:
                 in_use = f", of which others use {theirs:,}" if theirs else ""
                 message = f"{whose} may not reach full size: that takes {most:,} cores of {_named(quota)}{in_use}"
                 room = (quota.limit - theirs - most) // cores + cluster.after.most
-                hint = _would_fit("max_instances", room if room else -1)
+                hint = _would_fit("max_instances", room) if room >= max(cluster.after.least, 1) else _MORE_QUOTA
                 self._findings.warnings.append(cluster.entry.problem(message, hint, ("max_instances",)))
                 told.add(cluster.entry.name.lower())
                 return
@@ -197,4 +197,4 @@ def _named(quota: Quota) -> str:
 
 
 def _would_fit(key: str, count: int) -> str:
-    return f"`{key}: {count}` would fit here. {_MORE_QUOTA}" if count >= 0 else _MORE_QUOTA
+    return f"`{key}: {count}` would fit here. {_MORE_QUOTA}"

@@ -47,17 +47,24 @@ def compare_runs(
 
 
 def _final_metrics(services: Services, run: Run) -> dict[str, float]:
-    """A sweep's are those of its best trial, and a pipeline's those of its steps, each under its step's name."""
-    if run.is_command:
-        return services.tracking.get(run.name).metrics
+    """A pipeline's are those of its steps, each under its step's name."""
+    if run.is_command or run.objective:
+        return _own_metrics(services, run)
     family = Family(services, run)
-    children = family.children()
-    if not children or any(child.metric for child in children):
-        best = next((child for child in children if child.best), None)
-        return services.tracking.get(best.name if best else run.name).metrics
-    steps = parallel_map(lambda child: _final_metrics(services, family.run_of(child)), children, _AT_ONCE)
+    steps = family.children()
+    found = parallel_map(lambda step: _own_metrics(services, family.run_of(step)), steps, _AT_ONCE)
     return {
-        f"{child.label}/{name}": value
-        for child, metrics in zip(children, steps, strict=True)
+        f"{step.label}/{name}": value
+        for step, metrics in zip(steps, found, strict=True)
         for name, value in metrics.items()
     }
+
+
+def _own_metrics(services: Services, run: Run) -> dict[str, float]:
+    """A sweep's are those of its best trial. A sweep step has the sweep as its only child."""
+    family = Family(services, run)
+    children = [] if run.is_command else family.children()
+    metrics = services.tracking.get(next((child.name for child in children if child.best), run.name)).metrics
+    if not metrics and len(children) == 1 and not children[0].metric:
+        return _own_metrics(services, family.run_of(children[0]))
+    return metrics

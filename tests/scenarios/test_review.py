@@ -76,8 +76,23 @@ def test_a_change_is_reviewed_and_its_run_compared_with_the_last(project, sandbo
     assert annotation.startswith("::error file=profile.yaml,line=") and "##[" not in annotation
     assert "hunter2" not in applied.out + applied.err + summary.read_text()
 
+    program = {"code": "src", "environment": "base"}
+    sweep = {
+        "type": "sweep",
+        "trial": {**program, "command": "python train.py ${{inputs.score}}", "inputs": {"score": {"type": "number"}}},
+        "search_space": {"score": {"type": "choice", "values": [0.25, 0.5]}},
+        "sampling_algorithm": "grid",
+        "objective": {"goal": "maximize", "primary_metric": "accuracy"},
+        "limits": {"max_total_trials": 2},
+    }
+    steps = {"tune": sweep, "fit": {**program, "command": "python train.py 1"}}
+    pipeline = {"type": "pipeline", "settings": {"default_compute": "gpu"}, "jobs": steps}
+    project.declare(compute={"cpu": None}, jobs={"flow": pipeline})
+    rows = Rendered(markdown(project, "apply").out).rows
+    assert [row for row in rows if "accuracy" in row[0]] == [["fit/accuracy", "1"], ["tune/accuracy", "0.5"]]
+
     sandbox.inject("GET", "/mlflow/", status=403, code="UserError", times=9)
-    project.declare(compute={"cpu": None}, jobs={"train": {"command": "exit 7", "inputs": None}})
+    project.declare(jobs={"flow": None, "train": {"command": "exit 7", "inputs": None}})
     failed = markdown(project, "apply", code=3).out
     assert re.search(r"- :x: `jobs.train`: .* is \*\*Failed\*\*<br>", failed) and "cannot show its metrics" in failed
 
