@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -127,4 +128,4 @@ def _report(proposal: "Proposal", out: Path | None) -> None:
         for text in [line((heading, "bold")), *rows] if rows else ():
             output.diagnostics.print(text)
     entries = "1 entry" if len(proposal.items) == 1 else f"{len(proposal.items):,} entries"
-    output.remark(f"Wrote {entries} to {out}. Next: reconcile plan {out}" if out else f"Imported {entries}.")
+    output.remark(f"Imported {entries}." + (f" Next: reconcile plan {shlex.quote(str(out))}" if out else ""))

@@ -13,6 +13,7 @@ from reconciler.profile.model import KeyPath
 from reconciler.profile.nodes import Node
 
 _WRITE_ONLY = ("account_key", "sas_token", "client_secret", "admin_password", "password")
+_HOLDING_VARIABLES = ("environment_variables", "trial", "jobs", "create_job")
 _PROSE = ("description", "display_name", "comment", "tags", "$schema", "conda_file")
 _LINKS = ("environment", "component", "trial", "create_job", "job", "conda_file")
 # Those of documentation, of Azure Pipelines' token replacement, and of template engines.
@@ -44,10 +45,9 @@ def secrets(root: Node) -> Iterator[tuple[KeyPath, str]]:
     for at, node in root.walk():
         if len(at) > 1 and isinstance(text := node.value, str) and all(isinstance(step, str) for step in at):
             is_credential = at[-1] in _WRITE_ONLY and at[0] in ("credentials", "ssh_settings")
-            is_variable = text.startswith(("${env.", "${var."))
-            if not is_variable and (
-                is_credential or (at[-2] == "environment_variables" and is_secret(str(at[-1]), text))
-            ):
+            is_setting = at[0] in _HOLDING_VARIABLES and at[-2] == "environment_variables"
+            is_meant = is_credential or (is_setting and is_secret(str(at[-1]), text))
+            if is_meant and not text.startswith(("${env.", "${var.")):
                 yield at, text
 
 

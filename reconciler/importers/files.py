@@ -76,6 +76,9 @@ class _Import:
         for item, file in self._files.items():
             self._point_out(item, file)
         self._ask_for_blanks()
+        # The name marks what the profile owns, and many teams have a folder called aml.
+        above = (self._sources[0], *self._sources[0].parents)
+        self._proposal.name_after(next((it for it in above if paths.exists(it / ".git")), Path.cwd()).name)
         return self._proposal
 
     def _recognised(self) -> Iterator[_File]:
@@ -157,8 +160,6 @@ class _Import:
         item = self._workspace(files[0] if files else None, self._proposal)
         if files:
             self._files[item] = files[0]
-        first = self._sources[0]
-        self._proposal.name_after((first if first.is_dir() else first.parent).name)
 
     def _workspace(self, file: _File | None, proposal: Proposal) -> Item:
         fields: dict[str, Any] = dict(self._given.declared())

@@ -57,7 +57,8 @@ def _refused(proposal: Proposal) -> list[Problem]:
     missing = [it for it in faults if isinstance(it.value, Path) and not paths.exists(it.value) and it.at[1:] == ()]
     for fault in missing:
         proposal.remark(fault.problem.message, "Put it there, or correct the profile.", fault.problem.position)
-    return [fault.problem for fault in faults if fault not in missing]
+    refused = (fault.problem for fault in faults if fault not in missing)
+    return [replace(it, hint=it.hint and it.hint.removesuffix(" Rename the key, or set name.")) for it in refused]
 
 
 def _add_workspace(config: Block, credentials: Block, given: Whereabouts, proposal: Proposal) -> None:

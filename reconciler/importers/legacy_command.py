@@ -9,6 +9,7 @@ from typing import Any
 from reconciler.importers.legacy_data import Reference, inner_path
 from reconciler.importers.legacy_file import Block
 from reconciler.importers.proposal import Proposal, unused
+from reconciler.importers.secrets import is_secret
 from reconciler.profile import paths
 from reconciler.profile.findings import quoted, suggest
 from reconciler.profile.model import KeyPath
@@ -46,6 +47,10 @@ class Command:
                 words.append(self._data(flag, node))
             elif value:
                 words.append(shlex.quote(value))
+                if is_secret(flag, value) or value in self._proposal.known_secrets:
+                    # As it stands in the command, where a quote in it is spelt otherwise.
+                    spelt = words[-1].removeprefix("'").removesuffix("'")
+                    self._proposal.secret(self._proposal.known_secrets.get(value, flag), f"the argument {flag}", spelt)
             else:
                 self._warn(f"{quoted(flag)} has no value, so it is passed as a switch")
             if "${{" in flag + value:

@@ -64,7 +64,8 @@ class Block:
         elif isinstance(node.value, str) and self._proposal.masker.text(node.value) != node.value:
             self.error(node, f"{key} holds a secret", "Check that the values are under the right keys.")
             return node.holding("")
-        return self.single(node, key)
+        node = self.single(node, key)
+        return node if may_be_empty else node.holding(str(node.value).strip())
 
     def either(self, key: str, renamed: str, *, may_be_empty: bool = False) -> Node:
         """The later dialect has other names for two keys."""

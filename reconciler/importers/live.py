@@ -6,7 +6,7 @@ from operator import getitem
 
 from reconciler.cloud.session import Session
 from reconciler.engine.intent import Intent
-from reconciler.errors import Problem, ProfileError, ReconcileError
+from reconciler.errors import AccessDenied, Problem, ProfileError, ReconcileError
 from reconciler.importers.live_entries import Inventory
 from reconciler.importers.proposal import Item, Proposal, Secret, leaves, unused
 from reconciler.importers.secrets import withhold_secrets
@@ -16,6 +16,7 @@ from reconciler.operation import prepare
 from reconciler.profile import Profile
 from reconciler.profile.model import KeyPath
 from reconciler.resources import bind
+from reconciler.resources.scope import Scope
 from reconciler.wording import listed
 
 _LABELS = ("tags", "metadata", "properties")
@@ -41,6 +42,9 @@ def import_workspace(
         inventory = Inventory(scope, proposal)
         inventory.add_workspace(live)
         inventory.add_contents()
+        withhold_secrets(proposal)
+        _valid(proposal)  # Jobs refer by key only to the entries that stay.
+        inventory.add_schedules()
         for run in dict.fromkeys(runs):
             inventory.add_run(run)
     proposal.name = name or unused(live["name"], {owner.lower() for owner in inventory.owners.values()}, "-")
@@ -48,7 +52,11 @@ def import_workspace(
     withhold_secrets(proposal)
     for item in proposal.items:
         _move_secrets_to_overlay(item)
-    _leave_alone_what_would_change(proposal, session)
+    if obstacle := _obstacle_to_planning(scope):
+        _valid(proposal)
+        proposal.remark(f"the profile could not be checked by a plan: {obstacle.message}", obstacle.hint)
+    else:
+        _leave_alone_what_would_change(proposal, session)
     others = "models, components, endpoints, connections, roles, secrets, archived assets and older versions"
     proposal.remark(f"import does not read {others}", "Apply leaves them as they are.")
     return proposal
@@ -79,6 +87,15 @@ def _move_secrets_to_overlay(item: Item) -> None:
         item.with_secrets["existing"] = False
     item.with_secrets |= {key: item.fields.pop(key) for key in keys}
     item.comment(f"Its {listed(keys)} holds a secret, and is in the overlay below.")
+
+
+def _obstacle_to_planning(scope: Scope) -> ReconcileError | None:
+    """Every entry's plan reads the record. Where its storage is out of reach, that is no entry's fault."""
+    try:
+        scope.record.contents()
+    except ReconcileError as error:
+        return None if isinstance(error, AccessDenied) else error
+    return None
 
 
 def _leave_alone_what_would_change(proposal: Proposal, session: Session) -> None:

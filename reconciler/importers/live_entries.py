@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from reconciler.cloud.arm import Ref
+from reconciler.cloud.failures import Refused
 from reconciler.concurrency import parallel_map
 from reconciler.engine.fields import Json, lookup
 from reconciler.engine.lifecycle import OWNER_MARK
@@ -72,7 +73,9 @@ class Inventory:
                 self._add_datastore(live)
         self._add_assets("environments", environment_of)
         self._add_assets("data", lambda live: entry_of(DataAsset.table, live))
-        for live in self._list("schedules", _parent(schedule_ref(scope, "any")), listViewType="All"):
+
+    def add_schedules(self) -> None:
+        for live in self._list("schedules", _parent(schedule_ref(self._scope, "any")), listViewType="All"):
             self._add_schedule(live)
 
     def add_run(self, name: str) -> None:
@@ -194,17 +197,23 @@ class Inventory:
             return Ref(f"{there}/{name}", own.api_version)
 
     def _add_assets(self, section: str, fields_of: Callable[[Json], Json]) -> None:
-        def latest(name: str) -> Json | None:
-            """As `@latest` finds it: the newest that is not archived."""
+        def latest(name: str) -> Json | str:
+            """As `@latest` finds it: the newest that is not archived. Else why there is none."""
             versions = asset_ref(self._scope, section, name).child("versions")
-            return next(self._arm.items(versions, **{"$orderBy": "createdtime desc", "$top": "1"}), None)
+            try:
+                newest = self._arm.items(versions, **{"$orderBy": "createdtime desc", "$top": "1"})
+                return next(newest, "all its versions are archived")
+            except (AccessDenied, Refused) as error:
+                if error.passing:
+                    raise
+                return error.message
 
         noun = "environments" if section == "environments" else "data assets"
         assets = self._list(noun, _parent(asset_ref(self._scope, section, "any")))
         names = [it["name"] for it in assets if not _AUTOMATIC[section].match(it["name"])]
         for name, live in zip(names, parallel_map(latest, names, _READS_AT_ONCE), strict=True):
-            if live is None:
-                self._leave_out({"name": name}, "all its versions are archived")
+            if isinstance(live, str):
+                self._leave_out({"name": name}, live)
             elif not lookup(live, "properties.isAnonymous") and lookup(live, "properties.environmentType") != "Curated":
                 fields = {"version": live["name"], **fields_of(live)}
                 item = self._add(section, name, fields, lookup(live, "properties.tags"))

@@ -1,5 +1,6 @@
 """From a job as Azure gives it back to the CLI v2 job that would run the same."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -50,7 +51,13 @@ class JobTranslator:
             raise NotAJob(f"it is a job of type {kind}", "A profile holds command jobs, sweeps and pipelines.")
         if live.get("sourceJobId"):
             raise NotAJob(f"it repeats the run {_last(live['sourceJobId'])}", "Import that with --run.")
-        return self._part(live, kind.lower())
+        job = self._part(live, kind.lower())
+        bound = json.dumps(job.get("jobs"))
+        for name in list(job.get("outputs", ())) if kind == "Pipeline" else ():
+            if not re.search(rf"parent\.outputs\.{re.escape(name)}\b", bound):
+                del job["outputs"][name]
+                self.left_out.append(f"output {name} that no step writes")
+        return _set(job)
 
     def _part(self, live: Json, kind: str) -> Json:
         given = _snake_keys(live)
@@ -131,7 +138,9 @@ class JobTranslator:
             return inline
         reference = self._reference(id)
         declared = (it for it in self._proposal.items if it.section == "environments")
-        return next((it.key for it in declared if reference == f"azureml:{it.key}:{it.fields['version']}"), reference)
+        return next(
+            (it.key for it in declared if reference == f"azureml:{it.key}:{it.fields.get('version')}"), reference
+        )
 
     def _anonymous(self, collection: str, id: str | None) -> Json | None:
         name, _, version = self._reference(id or "").removeprefix("azureml:").partition(":")
@@ -144,7 +153,7 @@ class JobTranslator:
         bare = id.removeprefix("azureml:")
         is_ours = bare.lower().startswith((f"{self._scope.workspace.id.lower()}/", "//locations/"))
         found = _ASSET.search(bare) if is_ours else _SHORT_ASSET.fullmatch(id)
-        if found:
+        if found and ":" not in "".join(filter(None, found.groups())):
             name, version, label = found.groups()[-3:]
             return f"azureml:{name}:{version}" if version else f"azureml:{name}@{label}"
         return f"azureml:{id}" if id.startswith("/") else id

@@ -24,11 +24,20 @@ def read_source(path: Path) -> Node:
     findings, root = Findings(), None
     with suppress(TooManyErrors):
         root = Reader(findings).read(path)
-    if path.suffix.lower() == ".json" and not (root and root.is_null):
+    problems = findings.errors
+    # A merge conflict or a code fence is a better account than the syntax error that it causes.
+    if path.suffix.lower() == ".json" and not (root and root.is_null) and not _starts(problems, "the file holds"):
         _check_json(path)
-    if root is None or findings.errors:
-        raise ProfileError(findings.errors)
+        if _starts(problems, "invalid YAML"):
+            hint = "Look for half of a \\uD83D\\uDE00 pair, or a key that is very long or not on the line of its colon."
+            problems = [Problem("this JSON cannot be read", hint, position=problems[0].position)]
+    if root is None or problems:
+        raise ProfileError(problems)
     return root
+
+
+def _starts(problems: list[Problem], words: str) -> bool:
+    return any(problem.message.startswith(words) for problem in problems)
 
 
 def _check_json(path: Path) -> None:

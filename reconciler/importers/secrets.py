@@ -10,6 +10,7 @@ from reconciler.profile.model import KeyPath
 from reconciler.profile.variables import is_named_like_a_secret
 
 _NAMED_BY_USERS = ("environment_variables", "inputs", "tags", "metadata", "properties")
+_ABOUT_A_SECRET = re.compile(r"(?i)[_-](file|path|dir|name|column|field|type|vault|vault[_-]ur[il])$")
 _URL_LOGIN = re.compile(r"(?i)\b(?:https?|ftps?)://(?:[^\s/:@]*:)?([^\s/@]+)@|://[^\s/:@]*:([^\s/@]+)@")
 _ASSIGNMENT = re.compile(
     r"""(?<![\w-])(?=(?:(-{1,2}\w[\w-]*)\s+|([\w-]+)["']?=)(?:'([^']*)'|"([^"]*)"|([^\s'";&-][^\s'";&]*)))"""
@@ -17,8 +18,8 @@ _ASSIGNMENT = re.compile(
 
 
 def is_secret(name: str, value: str) -> bool:
-    """What starts with $ only refers to one."""
-    return len(value) >= SHORTEST_SECRET and not value.startswith("$") and is_named_like_a_secret(name)
+    only_refers = value.startswith("$") or _ABOUT_A_SECRET.search(name)
+    return len(value) >= SHORTEST_SECRET and not only_refers and is_named_like_a_secret(name)
 
 
 def withhold_secrets(proposal: Proposal) -> None:

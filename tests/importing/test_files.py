@@ -34,6 +34,7 @@ REPOSITORY = {
     "aml/data.yml": "name: code\ntype: uri_folder\npath: ../src\n",
     "aml/store.yml": "name: raw\ntype: azure_blob\naccount_name: stelsewhere\ncontainer_name: raw\n",
     "aml/job.yml": JOB,
+    "aml/hub.yml": JOB + "environment_variables: {HF_TOKEN: hf_Corr3ct_0123, SEED: 7}",
     "aml/flow.yml": "settings: {default_compute: 'azureml:gpu'}\njobs: {a: {component: step.yml}}\n",
     "aml/step.yml": "name: step\ntype: command\nversion: 1\ncommand: ls\nenvironment: azureml:train@latest\n",
     "aml/nightly.yml": "name: nightly\ntrigger: {type: cron, expression: 0 2 * * *}\ncreate_job: job.yml\n",
@@ -64,10 +65,11 @@ def test_a_repository(project, portal, reconcile):
     assert "step.yml" not in imported.err
     assert yaml.safe_load(project.path.read_text("utf-8"))["jobs"] == {
         "flow": {"file": "../aml/flow.yml", "type": "pipeline", "submit": "manual"},
+        "hub": {"file": "../aml/hub.yml", "environment_variables": {"HF_TOKEN": "${env.HF_TOKEN}"}, "submit": "manual"},
         "aml-job": {"file": "../aml/job.yml", "submit": "manual"},
     }
 
-    project.variables = {"GPU_ADMIN_PASSWORD": "An0ther-horse"}
+    project.variables = {"GPU_ADMIN_PASSWORD": "An0ther-horse", "HF_TOKEN": "hf_another"}
     created = ("compute.gpu", "datastores.raw", "environments.train", "data.code", "schedules.nightly")
     assert actions(project.converge()).keys() == {"resource_group", "workspace", *created}
     assert portal.jobs() == {}
@@ -113,6 +115,7 @@ REFUSALS = {
     "name: a\nimage: 'a:{{ tag }}'": "holds the placeholder {{ tag }}",
     "name: a\nimage: __IMAGE__": "holds the placeholder __IMAGE__",
     "type: pipeline\njobs: {a: {component: step.yml}}": "step.yml:2:14: environment holds the placeholder <ENV>",
+    JOB + "file: {environment_variables: {API_KEY: abcdefghijk}}": "cannot load another",
     CLUSTER + "teir: dedicated": "3:1: unknown key 'teir'",
 }
 
@@ -248,6 +251,7 @@ def test_secrets_in_text_become_variables_and_nothing_else_does(folder, monkeypa
         'python a.py --verbose --hf-token "{}"',
     ]
     harmless = ["--tokenizer bert-base-uncased", "--pad-token 0", "--api-key $MY_API_KEY", "--key ${{inputs.the_key}}"]
+    harmless += ["--key-column customer_id", "KEY_VAULT_URL=https://kv.vault.azure.net"]
     harmless += ["git+ssh://git@github.com/a/b", "abfss://container-with-a-long-name@a.dfs.core.windows.net/b"]
     tags = {f"t{index}": text.format(f"{secret}{index}") for index, text in enumerate(hiding)}
     tags |= {"echo": f"echo {secret}9", "apiKey": f"{secret}9"} | {f"h{at}": text for at, text in enumerate(harmless)}

@@ -142,6 +142,7 @@ QUIRKS = {
         {"name": "images", "account_name": "stmore"},
         "",
     ),
+    "stray spaces": ({"ClusterProperties": {"cluster_name": " gpu "}}, "jobs.unet.compute", "gpu", ""),
     "no data": ({"DataReferences": {"localDirectoryBlob": None}}, "datastores", None, ""),
     "manual": (MANUAL, "compute.gpu.min_instances", 3, "keeps 3 nodes running"),
     "5 on 2": (job(processCount=5), "jobs.unet.distribution.process_count_per_instance", 2, "so 4 run"),
@@ -159,9 +160,9 @@ QUIRKS = {
         "'--z' has no value",
     ),
     "secrets as arguments": (
-        arguments({"--k": KEY, "--api-token": "0123456789"}),
+        arguments({"--k": KEY, "--api-token": "0123456789", "--password": "-it's mine"}),
         "jobs.unet.command",
-        "python train.py --k ${env.STDATA_ACCOUNT_KEY} --api-token ${env.API_TOKEN}",
+        "python train.py --k ${env.STDATA_ACCOUNT_KEY} --api-token ${env.API_TOKEN} --password '${env.PASSWORD}'",
         "\n  API_TOKEN ",
     ),
     "a secret in a package": (
@@ -222,6 +223,9 @@ MISTAKES = {
     "a comment": (CLEAN.replace('"nodeCount"', '// two\n"nodeCount"').encode(), 31, "JSON has no comments"),
     "a backslash": (CLEAN.replace("\\\\src", "\\src").encode("utf-16"), 36, "Write a backslash as"),
     "a code page": (CLEAN.encode("cp1252", "ignore"), 39, "not UTF-8 or UTF-16"),
+    "half an emoji": (arguments({"-x": "\ud83d"}), 39, "half of a"),
+    "a long key": (arguments({"x" * 1100: "1"}), 38, "a key that is very long"),
+    "a code fence": (f"```json\n{CLEAN}\n```".encode(), 1, "Markdown code fence"),
     "cut off": (CLEAN[: CLEAN.index(KEY) + len(KEY)].replace("\n", "\r").encode(), 58, "unterminated string"),
 }
 

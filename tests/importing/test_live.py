@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 
 import yaml
 from azure.identity import ClientSecretCredential
 
 from reconciler import load_profile
+from tests.conformance import recordings
 from tests.support.portal import eventually, writes
 from tests.support.project import IMAGE, WORKSPACE, actions
 
@@ -193,7 +195,11 @@ def test_a_workspace_that_another_profile_owns(project, portal, reconcile):
     runs = [job["name"] for job in project.apply("--no-wait")["result"]["jobs"]]
     flags = [flag for run in runs for flag in ("--run", run)]
 
+    portal.call("PUT", "data/old/versions/1", {"properties": {"dataType": "uri_file", "dataUri": "https://a.b/c"}})
+    refusal = json.dumps({"error": {"code": "UserError", "message": "It is a v1 dataset."}})
+    project.sandbox.play("GET", "/data/old/versions$", 400, {}, refusal)
     imported = reconcile("import", *WHERE, *flags)
+    assert "old is left out: Azure answered 400 UserError: It is a v1 dataset." in imported.err
     assert "the profile mlw-test owns workspace, compute.gpu and environments.base" in imported.err
     written = yaml.safe_load(imported.out)
     assert (written["name"], written["compute"]["gpu"]["existing"]) == ("mlw-test-2", True)
@@ -207,8 +213,47 @@ def test_a_workspace_that_another_profile_owns(project, portal, reconcile):
         again = next(job for name, job in portal.jobs().items() if name.startswith(key) and name not in before)
         assert definition(again) == definition(before[run])
 
+    project.sandbox.play("GET", "/reconcile/records/", 400, {}, "", times=9)
     successor = reconcile("import", *WHERE, "--name", "mlw-test")
+    assert "could not be checked by a plan" in successor.err
     assert "this takes the place of the profile mlw-test" in successor.err
     assert "existing" not in successor.out
     assert "has no run ../x" in reconcile("import", *WHERE, "--run", "../x", code=1).err
     assert "there is no workspace mlw-other" in reconcile("import", *WHERE, "--workspace", "mlw-other", code=1).err
+
+
+@recordings.needs_evidence
+def test_what_azure_was_recorded_to_answer(project, portal, reconcile):
+    """Its jobs, clusters and schedules, as if they were all in one workspace."""
+    project.apply()
+    theirs = re.compile(r'(?i)/subscriptions/[^"]+?/Microsoft.MachineLearningServices/workspaces/[^/"\\]+')
+    answers = {"jobs": {}, "computes": {}, "schedules": {}}
+    for name in recordings.names("job_*/*", "compute/*", "schedule/*"):
+        for it in recordings.load(name, lambda text: theirs.sub(portal.workspace, text)):
+            kind = it.kind.removeprefix("workspaces/")
+            if kind in answers and it.status < 300 and it.response and not it.is_midway:
+                found = (body for body in it.response.get("value", [it.response]) if "properties" in body)
+                answers[kind] |= {body["name"]: body for body in found if "name" in body}
+    # A profile has no groups of inputs, and the rest repeat a pipeline that is not there.
+    odd = re.compile(r'"group\.|"sourceJobId": "')
+    jobs = {name: job for name, job in answers.pop("jobs").items() if not odd.search(json.dumps(job))}
+
+    def play(path, body):
+        project.sandbox.play("GET", f"/{re.escape(path)}$", 200, {}, json.dumps(body), times=9)
+
+    for kind, bodies in (answers | {"jobs": jobs}).items():
+        if kind in answers:
+            play(kind, {"value": list(bodies.values())})
+        for name, body in bodies.items():
+            play(f"{kind}/{name}", body)
+    imported = reconcile("import", *WHERE, *(flag for name in jobs for flag in ("--run", name)))
+    assert "a plan would" not in imported.err
+    project.path.write_text(imported.out, "utf-8")
+    assert project.plan()["changes"] == []
+    written = yaml.safe_load(imported.out)
+    assert len(written["jobs"]) == len(jobs) > 20
+    assert written["compute"]["cpu-cluster"]["size"] == "Standard_DS3_v2"
+    assert written["jobs"]["test_884316075920"]["search_space"]["conv_size"] == {"type": "choice", "values": [2, 5, 7]}
+    assert "_aml_system" not in imported.out
+    assert "ContentSnapshotId" not in imported.out
+    assert "is left out: it is a ComputeInstance" in imported.err
