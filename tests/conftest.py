@@ -3,7 +3,6 @@
 import gc
 import os
 import sys
-from functools import cache
 
 import pytest
 
@@ -12,6 +11,7 @@ from reconciler.cloud import transport
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support.connections import shared_adapters  # noqa: E402
 from tests.support.portal import Portal  # noqa: E402
 from tests.support.project import Project  # noqa: E402
 
@@ -33,10 +33,8 @@ def pytest_sessionfinish():
 
 @pytest.fixture(scope="session", autouse=True)
 def kept_connections():
-    """Commands that run in this process with --sandbox share their connections. Handshakes were a third of each."""
-    new, kept = transport._Adapter, cache(lambda tunnel: new(tunnel))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(transport, "_Adapter", lambda tunnel: (kept if tunnel else new)(tunnel))
+        patch.setattr(transport, "_Adapter", shared_adapters())
         yield
 
 

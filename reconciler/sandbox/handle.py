@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from reconciler.sandbox.channel import Channel
 from reconciler.sandbox.home import OTHER_SUBSCRIPTION_ID, SUBSCRIPTION_ID, TENANT_ID, Home, SandboxError
+from reconciler.sandbox.strikes import Strike, request_name
 
 # Variables that carry, find or redirect a real Azure login.
 _AZURE_PREFIXES = ("AZURE_", "AZUREML_", "AZCOPY_", "ARM_", "MSI_", "IDENTITY_", "IMDS_", "ACTIONS_ID_TOKEN_")
@@ -20,7 +21,12 @@ class LoggedRequest(NamedTuple):
     method: str
     host: str
     path: str  # With its query; signatures are masked.
-    status: int  # 0 when the connection was dropped instead.
+    status: int  # 0 when the connection was dropped instead, or left waiting.
+
+    @property
+    def name(self) -> str:
+        """For a `Strike`."""
+        return request_name(self.method, self.host, self.path)
 
 
 class Exchange(NamedTuple):
@@ -114,6 +120,22 @@ class Sandbox:
         self._ask(
             "play", method=method, path_regex=path_regex, status=status, headers=dict(headers), body=body, times=times
         )
+
+    def strike(self, *strikes: Strike) -> None:
+        """In place of any earlier ones. Occurrences count from now."""
+        self._ask("strike", strikes=strikes)
+
+    def landed(self) -> list[Strike]:
+        """Those of the strikes that have met their request, and could do something to it."""
+        return [Strike(*strike) for strike in self._ask("landed")]
+
+    def pass_time(self, seconds: float) -> None:
+        """Put forward the clock of leases, tokens, roles and operations. Jobs keep to the real one."""
+        self._ask("pass_time", seconds=seconds)
+
+    def await_jobs(self, seconds: float) -> None:
+        """Return when no job is under way, or after this long: at most 20 seconds."""
+        self._ask("await_jobs", seconds=min(seconds, 20))
 
     def fail_job(self, name: str, cause: Literal["preemption", "out_of_memory"]) -> None:
         """Fail a command job, a trial or a step that has not ended, as soon as it runs."""

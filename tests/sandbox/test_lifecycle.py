@@ -10,7 +10,7 @@ import pytest
 import requests
 from filelock import FileLock, Timeout
 
-from reconciler.sandbox import SandboxError, connect, reset, stop
+from reconciler.sandbox import SandboxError, Strike, connect, reset, stop
 
 CONNECT = "import sys, pathlib, reconciler.sandbox as s; box = s.connect(pathlib.Path(sys.argv[1]));"
 
@@ -63,6 +63,35 @@ def test_a_saved_state_comes_back_whole_and_without_habits_or_faults(sandbox, si
         sandbox.restore(tmp_path)
     sandbox.restore()
     assert azure.refusal("GET", azure.group) == (404, "ResourceGroupNotFound")
+
+
+def test_a_strike_meets_the_one_request_that_it_names(sandbox, sign_in):
+    azure = sign_in(sandbox)
+    azure.create_account()
+    azure.call("GET", azure.account)
+    name = sandbox.requests()[-1].name
+    strikes = [Strike(name, 2, "throttle"), Strike(name, 3, "stale_read"), Strike(name, 5, "expired_token")]
+    sandbox.strike(*strikes, Strike(name, 99, "drop"))
+    azure.call("PATCH", azure.account, {"tags": {"new": "yes"}})
+
+    answers = [azure.send("GET", azure.account) for _ in range(6)]
+
+    assert [answer.status_code for answer in answers] == [200, 429, 200, 200, 401, 401]
+    assert [bool(answer.json().get("tags")) for answer in answers[2:4]] == [False, True]
+    assert sandbox.landed() == strikes
+    with pytest.raises(SandboxError, match="takes one process's id"):
+        sandbox.strike(Strike(name, 1, "signal"))
+
+
+def test_a_lease_runs_out_when_the_clock_is_put_forward(sandbox, sign_in):
+    azure = sign_in(sandbox)
+    azure.create_account()
+    blob = azure.blobs().create_container("locks").upload_blob("a", b"")
+    blob.acquire_lease(60)
+    sandbox.pass_time(30)
+    assert blob.get_blob_properties().lease.state == "leased"
+    sandbox.pass_time(30)
+    assert blob.get_blob_properties().lease.state == "expired"
 
 
 def test_concurrent_first_starts_share_one_server_which_leaves_when_idle(directory, wait_for):

@@ -2,7 +2,7 @@
 
 import json
 import time
-from functools import cached_property
+from functools import cache
 
 import requests
 from azure.storage.blob import BlobServiceClient
@@ -23,9 +23,11 @@ def eventually(condition):
 
 def writes(sandbox):
     """The logged requests that can change something. Signing in and asking for a secret do not."""
-    reads = ("/listKeys", "/listSecrets", "/checkNameAvailability", "/oauth2/")
+    reads = ("/listkeys", "/listsecrets", "/checknameavailability", "/oauth2/")
     return [
-        it for it in sandbox.requests() if it.method not in ("GET", "HEAD") and not any(r in it.path for r in reads)
+        it
+        for it in sandbox.requests()
+        if it.method not in ("GET", "HEAD") and not any(r in it.path.lower() for r in reads)
     ]
 
 
@@ -39,19 +41,19 @@ class Portal:
         self.http.trust_env = False
         self.http.proxies = {"https": sandbox.proxy_url}
         self.http.verify = str(sandbox.ca_file)
+        self.token = cache(self._sign_in)
 
-    @cached_property
-    def _token(self):
+    def _sign_in(self, resource):
         box = self.sandbox
         form = {"grant_type": "client_credentials", "client_id": box.client_id, "client_secret": box.client_secret}
         url = f"https://login.microsoftonline.com/{box.tenant_id}/oauth2/v2.0/token"
-        return self.http.post(url, data={**form, "scope": f"{_MANAGEMENT}/.default"}).json()["access_token"]
+        return self.http.post(url, data={**form, "scope": f"{resource}/.default"}).json()["access_token"]
 
     def send(self, method, path, body=None, **query):
         """A path without a leading slash lies below the workspace."""
         url = _MANAGEMENT + (path if path.startswith("/") else f"{self.workspace}/{path}")
         url = path if path.startswith("https://") else url
-        headers = {"Authorization": f"Bearer {self._token}"}
+        headers = {"Authorization": f"Bearer {self.token(_MANAGEMENT)}"}
         return self.http.request(method, url, json=body, params={"api-version": "2024-04-01", **query}, headers=headers)
 
     def call(self, method, path, body=None, **query):
@@ -60,7 +62,9 @@ class Portal:
         return response.json() if response.content else None
 
     def get(self, path):
-        return None if self.send("GET", path).status_code == 404 else self.call("GET", path)
+        response = self.send("GET", path)
+        assert response.ok or response.status_code == 404, response.text
+        return response.json() if response.ok else None
 
     def create_account(self, name, group="rg-data", subscription=None, **properties):
         group_id = f"/subscriptions/{subscription or self.sandbox.subscription_id}/resourceGroups/{group}"

@@ -1,10 +1,10 @@
 """Role assignments and the definitions that they point to."""
 
 import re
-import time
 
 from reconciler.sandbox.arm import resources
 from reconciler.sandbox.arm.resources import GUID
+from reconciler.sandbox.core import clock
 from reconciler.sandbox.core.messages import Json, Refusal, Response, json_response, not_modelled
 from reconciler.sandbox.core.routing import ANY_SCOPE, Call, Routes
 from reconciler.sandbox.core.shapes import fields, pick, required
@@ -48,7 +48,7 @@ def put_assignment(call: Call) -> Response:
         raise Refusal(409, "RoleAssignmentExists", "The role assignment already exists.")
     assignment = roles.assign(call.store, principal, role, scope, call["name"])
     assignment.properties.update(pick(body["properties"], "principalType description"))
-    assignment.private["arrives"] = time.time() + call.cloud.habits.role_delay_seconds
+    assignment.private["arrives"] = clock.now() + call.cloud.habits.role_delay_seconds
     call.store.put(assignment)
     return json_response(assignment.document, 201)
 
@@ -110,7 +110,7 @@ def _check_principal(call: Call, principal: str, claimed_type: str | None) -> No
             f"The PrincipalId '{principal}' has type 'ServicePrincipal', which is different from '{claimed_type}'."
         )
         raise Refusal(400, "UnmatchedPrincipalType", message)
-    if managed and not claimed_type and time.time() < managed.private["known_from"]:
+    if managed and not claimed_type and clock.now() < managed.private["known_from"]:
         message = (
             f"Principal {principal.replace('-', '')} does not exist in the directory {TENANT_ID}. If you have just "
             "created it, this may be a replication delay: set the role assignment's principalType."

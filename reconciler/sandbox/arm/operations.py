@@ -1,11 +1,11 @@
 """Long-running operations. Each takes effect before the first request that arrives once it is due."""
 
 import math
-import time
 import uuid
 from typing import Literal
 
 from reconciler.sandbox.arm.resources import GROUP, SUBSCRIPTION
+from reconciler.sandbox.core import clock
 from reconciler.sandbox.core.clock import iso_time
 from reconciler.sandbox.core.messages import Refusal, Response, json_response
 from reconciler.sandbox.core.routing import Call, Routes
@@ -36,7 +36,7 @@ def begin(
 ) -> str:
     """Start an operation, and give the address at which to poll it. With an error, it is going to fail."""
     name = str(uuid.uuid4())
-    due = time.time() + call.cloud.habits.provisioning_seconds
+    due = clock.now() + call.cloud.habits.provisioning_seconds
     properties = {"target": target.id, "effect": effect, "due": due, "error": error}
     call.store.put(Resource.new(f"/operations/{name}", _PENDING, properties=properties))
     location = location or target.document.get("location", "")
@@ -52,7 +52,7 @@ def accepted(call: Call, url: str) -> Response:
 
 def finish_due(store: Store) -> None:
     for operation in store.find(_PENDING):
-        if operation.properties["due"] > time.time():
+        if operation.properties["due"] > clock.now():
             continue
         target, effect = store.get(operation.properties["target"]), operation.properties["effect"]
         deleting = target and target.properties.get("provisioningState") == "Deleting"
@@ -72,7 +72,7 @@ def finish_due(store: Store) -> None:
 def poll_result(call: Call) -> Response:
     operation = _require(call)
     if operation.document["type"] == _PENDING:
-        seconds = math.ceil(operation.properties["due"] - time.time())
+        seconds = math.ceil(operation.properties["due"] - clock.now())
         wait = {} if call.template == JOB_RESULTS else {"Retry-After": str(min(max(seconds, 1), 15))}
         return Response(202, {"Location": f"https://{call.request.host}{call.request.target}", **wait})
     if error := operation.properties.get("error"):

@@ -1,9 +1,9 @@
 """The habits that all of Resource Manager's resources share."""
 
 import re
-import time
 import uuid
 
+from reconciler.sandbox.core import clock
 from reconciler.sandbox.core.clock import iso_time
 from reconciler.sandbox.core.messages import Json, Refusal, Response
 from reconciler.sandbox.core.routing import Call
@@ -112,22 +112,22 @@ def set_identity(call: Call, resource: Resource, wanted: Json | None) -> None:
 
 def _new_principal(call: Call) -> str:
     principal = Resource.new(f"/identities/{uuid.uuid4()}", MANAGED_IDENTITY)
-    principal.private["known_from"] = time.time() + call.cloud.habits.identity_delay_seconds
+    principal.private["known_from"] = clock.now() + call.cloud.habits.identity_delay_seconds
     call.store.put(principal)
     return principal.name
 
 
 def hold_name(store: Store, resource: Resource) -> None:
     """Remember a resource that is deleted softly. Its `held_as` says how widely its name stays taken."""
-    until = time.time() + resource.private["held_days"] * 86400
+    until = clock.now() + resource.private["held_days"] * 86400
     record = Resource.new(_held_id(resource.private["held_as"]), _SOFT_DELETED, properties=resource.document)
-    record.private = {"since": time.time(), "until": until}
+    record.private = {"since": clock.now(), "until": until}
     store.put(record)
 
 
 def soft_deleted(store: Store, held_as: str) -> Resource | None:
     record = store.get(_held_id(held_as))
-    return record if record and record.private["until"] > time.time() else None
+    return record if record and record.private["until"] > clock.now() else None
 
 
 def _held_id(held_as: str) -> str:

@@ -1,9 +1,9 @@
 """Subscriptions, and the resource providers that are registered in them."""
 
 import re
-import time
 
 from reconciler.sandbox.arm.resources import GUID, SUBSCRIPTION
+from reconciler.sandbox.core import clock
 from reconciler.sandbox.core.messages import Json, Refusal, Response, json_response, not_modelled
 from reconciler.sandbox.core.routing import Call, Routes
 from reconciler.sandbox.core.store import Resource, Store
@@ -62,7 +62,7 @@ def register_provider(call: Call) -> Response:
     roles.authorize(call.store, call.caller, f"{call['namespace']}/register/action", call.expand(SUBSCRIPTION))
     provider = _provider(call)
     if provider["registrationState"] == "NotRegistered":
-        due = time.time() + call.cloud.habits.provisioning_seconds
+        due = clock.now() + call.cloud.habits.provisioning_seconds
         call.store.put(Resource.new(provider["id"], "Sandbox/registrations", properties={"due": due}))
         provider["registrationState"] = "Registering"
     return json_response(provider)
@@ -85,7 +85,7 @@ def _registration(call: Call, namespace: str) -> str:
         return "Registered"
     if not (asked := call.store.get(f"{call.expand(SUBSCRIPTION)}/providers/{namespace}")):
         return "NotRegistered"
-    return "Registered" if asked.properties["due"] <= time.time() else "Registering"
+    return "Registered" if asked.properties["due"] <= clock.now() else "Registering"
 
 
 def _has_a_role_in(call: Call, subscription: str) -> bool:

@@ -10,6 +10,23 @@ from reconciler.sandbox.core.messages import Refusal
 _DURATION = re.compile(r"P(?=.)(?:(\d+)D)?(?:T(?=.)(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?)?")
 
 
+_ahead = 0.0
+
+
+def now() -> float:
+    """The time by which leases, tokens, roles and operations go. A test can put it forward."""
+    return time.time() + _ahead
+
+
+def ahead() -> float:
+    return _ahead
+
+
+def set_ahead(seconds: float) -> None:
+    global _ahead
+    _ahead = seconds
+
+
 def iso_time(seconds: float | None = None) -> str:
     moment = datetime.fromtimestamp(time.time() if seconds is None else seconds, UTC)
     return f"{moment:%Y-%m-%dT%H:%M:%S.%f}0Z"

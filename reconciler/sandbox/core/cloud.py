@@ -59,6 +59,7 @@ class Cloud:
     pip: Pip
     habits: Habits = field(default_factory=Habits)
     runs: list[ActiveRun] = field(default_factory=list)  # In order of submission; guarded by the store's transaction.
+    expired_tokens: set[str] = field(default_factory=set)  # Before their time, by a fault.
     stopping: bool = False
 
     def runs_on(self, cluster_id: str) -> list[ActiveRun]:

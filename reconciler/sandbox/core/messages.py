@@ -134,6 +134,7 @@ class Response:
     status: int
     headers: dict[str, str] = field(default_factory=dict)
     body: bytes | Span = b""
+    played: bool = False  # A test's answer, and not the sandbox's own.
 
 
 def json_response(document: Json, status: int = 200, headers: dict[str, str] | None = None) -> Response:

@@ -29,6 +29,8 @@ CREATE TABLE IF NOT EXISTS entries (
 ) WITHOUT ROWID;
 """
 
+Rows = list[tuple[str, ...]]
+
 # Sorts after every other character, which turns a prefix into a range of an index.
 LAST_CHARACTER = "\U0010ffff"
 
@@ -93,6 +95,22 @@ class Store:
                 for content in unused:
                     with suppress(OSError):  # Windows keeps a file that is being downloaded.
                         self.content_path(content).unlink()
+
+    def rows(self) -> Rows:
+        """The resources as they are, for `pretending`. To be called outside a transaction."""
+        with self._lock:
+            return self.database.execute("SELECT * FROM resources ORDER BY rowid").fetchall()
+
+    @contextmanager
+    def pretending(self, rows: Rows) -> Iterator[None]:
+        """A transaction in which the resources are these, and of which nothing stays."""
+        with self.transaction():
+            self._rows.clear()
+            self.database.execute("DELETE FROM resources")
+            self.database.executemany("INSERT INTO resources VALUES (?, ?, ?, ?, ?)", rows)
+            yield
+            self.database.rollback()
+            self._rows.clear()
 
     def close(self) -> None:
         with self._lock:

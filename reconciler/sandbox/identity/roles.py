@@ -1,11 +1,11 @@
 """Azure's built-in roles, and whether a principal's assignments allow an action."""
 
 import re
-import time
 import uuid
 from dataclasses import dataclass
 from functools import cache
 
+from reconciler.sandbox.core import clock
 from reconciler.sandbox.core.clock import iso_time
 from reconciler.sandbox.core.messages import Refusal, not_modelled
 from reconciler.sandbox.core.store import Resource, Store
@@ -165,7 +165,7 @@ def may(store: Store, principal: str, action: str, scope: str, *, data: bool = F
     return any(
         within(scope, assignment.properties["scope"]) and role_of(assignment).allows(action, data=data)
         for assignment in assignments_of(store, principal)
-        if assignment.private.get("arrives", 0) <= time.time()
+        if assignment.private.get("arrives", 0) <= clock.now()
     )
 
 

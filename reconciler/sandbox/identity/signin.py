@@ -1,10 +1,10 @@
 """Microsoft Entra ID: the client-credentials flow, and the check of its tokens."""
 
 import secrets
-import time
 import uuid
 from urllib.parse import parse_qsl, urlsplit
 
+from reconciler.sandbox.core import clock
 from reconciler.sandbox.core.cloud import Cloud
 from reconciler.sandbox.core.messages import Json, Refusal, Request, Response, json_response, not_modelled
 from reconciler.sandbox.core.realms import realm_of
@@ -47,7 +47,7 @@ def authenticate(cloud: Cloud, request: Request, audiences: tuple[str, ...]) -> 
     if not (parsed := Jwt.parse(token)) or not parsed.is_signed_with(_key(cloud, request)):
         raise _unauthorized("InvalidAuthenticationToken", "The access token is invalid.")
     claims = parsed.claims
-    if claims["exp"] <= time.time():
+    if claims["exp"] <= clock.now() or token in cloud.expired_tokens:
         raise _unauthorized("ExpiredAuthenticationToken", "The access token has expired.")
     if claims["aud"].rstrip("/") not in audiences:
         message = f"The access token is for the audience '{claims['aud']}', not for '{audiences[0]}'."
@@ -93,7 +93,7 @@ def issue_token(call: Call) -> Response:
     if realm_of(urlsplit(resource).hostname or "") not in (None, call.request.realm):
         text = f"The resource principal named {resource} was not found in the tenant named {TENANT_ID}."
         return _oauth_error(400, "invalid_resource", 500011, text)
-    now, lifetime = int(time.time()), call.cloud.habits.token_seconds
+    now, lifetime = int(clock.now()), call.cloud.habits.token_seconds
     claims = {
         "aud": resource,
         "iss": f"https://sts.windows.net/{TENANT_ID}/",
@@ -105,6 +105,7 @@ def issue_token(call: Call) -> Response:
         "oid": principal.properties["object_id"],
         "sub": principal.properties["object_id"],
         "tid": TENANT_ID,
+        "uti": secrets.token_urlsafe(16),
     }
     token = jwt.sign(claims, _key(call.cloud, call.request))
     return json_response(

@@ -2,11 +2,13 @@
 
 import json
 import re
+import time
 from pathlib import Path
 from types import UnionType
 from typing import Any, get_args, get_type_hints
 
 from reconciler.sandbox.arm import subscriptions
+from reconciler.sandbox.core import clock
 from reconciler.sandbox.core.cloud import Cloud, Habits, Pip
 from reconciler.sandbox.core.messages import Json, Refusal, Response
 from reconciler.sandbox.core.shapes import pick
@@ -14,8 +16,10 @@ from reconciler.sandbox.home import CLIENT_ID, OBJECT_ID, SandboxError
 from reconciler.sandbox.identity import proofs, signin
 from reconciler.sandbox.identity import roles as role_table
 from reconciler.sandbox.runner import run
-from reconciler.sandbox.server.gateway import Fault, Gateway
+from reconciler.sandbox.server.faults import Injection
+from reconciler.sandbox.server.gateway import Gateway
 from reconciler.sandbox.server.lifetime import Lifetime
+from reconciler.sandbox.strikes import Fault, Strike
 
 
 def take_up_state(cloud: Cloud, client_secret: str) -> None:
@@ -62,8 +66,9 @@ class Control:
         self._cloud.stopping = False
         self._cloud.store.load(Path(directory) if directory else None)
         self._cloud.habits = Habits()
+        clock.set_ahead(0)
         take_up_state(self._cloud, self._marker["client_secret"])
-        for memory in (self._gateway.faults, self._gateway.log, self._gateway.bodies):
+        for memory in (self._gateway.faults, self._gateway.log, self._gateway.bodies, self._cloud.expired_tokens):
             memory.clear()
 
     def do_configure(self, **habits: Any) -> None:
@@ -87,13 +92,33 @@ class Control:
         self, method: str, path_regex: str, status: int, code: str, message: str, headers: dict[str, str], **how: Any
     ) -> None:
         refusal = Refusal(status, code, message, headers=headers)
-        self._gateway.faults.append(Fault(method.upper(), re.compile(path_regex, re.IGNORECASE), refusal, **how))
+        self._gateway.faults.inject(Injection(method.upper(), re.compile(path_regex, re.IGNORECASE), refusal, **how))
 
     def do_play(
         self, method: str, path_regex: str, status: int, headers: dict[str, str], body: str, times: int
     ) -> None:
-        reply = Response(status, headers, body.encode())
-        self._gateway.faults.append(Fault(method.upper(), re.compile(path_regex, re.IGNORECASE), reply, times))
+        reply = Response(status, headers, body.encode(), played=True)
+        self._gateway.faults.inject(Injection(method.upper(), re.compile(path_regex, re.IGNORECASE), reply, times))
+
+    def do_strike(self, strikes: list[list[Any]]) -> None:
+        wanted = [Strike(*strike) for strike in strikes]
+        for strike in wanted:
+            if strike.fault not in get_args(Fault):
+                raise SandboxError(f"There is no fault {strike.fault!r}. There are: {', '.join(get_args(Fault))}.")
+            if (strike.fault == "signal") != bool(strike.signal and strike.signal[0] > 1):
+                raise SandboxError("The fault 'signal', and no other, takes one process's id and a signal.")
+        self._gateway.faults.arm(wanted)
+
+    def do_landed(self) -> list[Strike]:
+        return self._gateway.faults.landed
+
+    def do_pass_time(self, seconds: float) -> None:
+        clock.set_ahead(clock.ahead() + seconds)
+
+    def do_await_jobs(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self._cloud.runs and time.monotonic() < deadline:
+            time.sleep(0.01)
 
     def do_clear_faults(self) -> None:
         self._gateway.faults.clear()

@@ -1,24 +1,27 @@
 """From a request to its service and back, with the log, the delay and the injected faults on the way."""
 
 import re
-import threading
 import time
 import traceback
 import uuid
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from reconciler.sandbox.arm import accounts, manager, operations
 from reconciler.sandbox.core.clock import http_time
 from reconciler.sandbox.core.cloud import Cloud
 from reconciler.sandbox.core.messages import Refusal, Request, Response, json_response, not_modelled
 from reconciler.sandbox.core.realms import REALMS, Realm
+from reconciler.sandbox.core.store import Rows
 from reconciler.sandbox.identity import signin
 from reconciler.sandbox.ml import data_plane, tracking
+from reconciler.sandbox.server.faults import SILENCE, Faults
 from reconciler.sandbox.storage import service as storage
 from reconciler.sandbox.storage.protocol import xml_error
 from reconciler.sandbox.vault import service as vault
+
+_SIGNATURE = re.compile(r"(?i)(?<=[?&]sig=)[^&]*")
 
 
 @dataclass(frozen=True)
@@ -67,73 +70,53 @@ def service_at(host: str) -> Service | None:
     return SERVICES.get(host) or SERVICES.get(f"*.{host.partition('.')[2]}")
 
 
-@dataclass
-class Fault:
-    method: str
-    path: re.Pattern[str]
-    reply: Refusal | Response
-    times: int
-    after_write: bool = False
-    drop: bool = False
+@dataclass(frozen=True)
+class _Responder:
+    cloud: Cloud
+    service: Service
+    request: Request
 
-    def response(self, service: Service) -> Response:
-        if isinstance(self.reply, Refusal):
-            return service.write_error(self.reply)
-        return replace(self.reply, headers=dict(self.reply.headers))
+    def serve(self, rows: Rows | None = None) -> Response:
+        store = self.cloud.store
+        try:
+            with store.transaction():
+                operations.finish_due(store)
+            with store.transaction() if rows is None else store.pretending(rows):
+                return self.service.serve(self.cloud, self.request)
+        except Refusal as refusal:
+            return self.refuse(refusal)
+        except Exception as error:
+            traceback.print_exc()
+            message = f"The sandbox failed on {self.request.method} {self.request.path}: {error!r}."
+            return self.refuse(Refusal(501, "SandboxFailure", f"{message} See its sandbox.log."))
 
-    def strikes(self, request: Request) -> bool:
-        on_path = self.path.search(request.path) or self.path.search(request.target)
-        return self.times > 0 and self.method in ("*", request.method) and bool(on_path)
+    def refuse(self, refusal: Refusal) -> Response:
+        return self.service.write_error(refusal)
 
 
 class Gateway:
     def __init__(self, cloud: Cloud) -> None:
         self.cloud = cloud
         self.latency_seconds = 0.0
-        self.faults: list[Fault] = []
+        self.faults = Faults(cloud)
         self.log: deque[tuple[str, str, str, int]] = deque(maxlen=200_000)
         self.bodies: list[tuple[str, str, str, int, str]] = []  # They hold secrets, so never on disk.
-        self._faults_lock = threading.Lock()
 
     def answer(self, service: Service, request: Request) -> Response | None:
-        """None means that the connection is to be dropped."""
+        """None means that the connection is to be dropped, and SILENCE that it is to be left waiting."""
         if self.latency_seconds:
             time.sleep(self.latency_seconds)
-        response: Response | None
-        if fault := self._next_fault(request):
-            if fault.after_write:
-                self._serve(service, request)
-            response = None if fault.drop else fault.response(service)
-        else:
-            response = self._serve(service, request)
-            if self.cloud.habits.keep_bodies and service.serve in (manager.serve, data_plane.serve):
-                sent, answer = request.body.read(), response.body if isinstance(response.body, bytes) else b""
-                texts = sent.decode(errors="replace"), answer.decode()
-                self.bodies.append((request.method, request.target, texts[0], response.status, texts[1]))
-        target = re.sub(r"(?i)(?<=[?&]sig=)[^&]*", "***", request.target)
+        response = self.faults.answer(request, _Responder(self.cloud, service, request))
+        target = _SIGNATURE.sub("***", request.target)
         self.log.append((request.method, request.host, target, response.status if response else 0))
-        if response:
-            response.headers |= {"Date": http_time(), "x-ms-request-id": str(uuid.uuid4())}
-            for echoed in ("x-ms-client-request-id", "x-ms-version"):
-                if echoed in request.headers:
-                    response.headers[echoed] = request.headers[echoed]
+        if response is None or response is SILENCE:
+            return response
+        if self.cloud.habits.keep_bodies and service.serve in (manager.serve, data_plane.serve) and not response.played:
+            sent, answer = request.body.read(), response.body if isinstance(response.body, bytes) else b""
+            texts = sent.decode(errors="replace"), answer.decode()
+            self.bodies.append((request.method, request.target, texts[0], response.status, texts[1]))
+        response.headers |= {"Date": http_time(), "x-ms-request-id": str(uuid.uuid4())}
+        for echoed in ("x-ms-client-request-id", "x-ms-version"):
+            if echoed in request.headers:
+                response.headers[echoed] = request.headers[echoed]
         return response
-
-    def _next_fault(self, request: Request) -> Fault | None:
-        with self._faults_lock:
-            if fault := next((fault for fault in self.faults if fault.strikes(request)), None):
-                fault.times -= 1
-            return fault
-
-    def _serve(self, service: Service, request: Request) -> Response:
-        try:
-            with self.cloud.store.transaction():
-                operations.finish_due(self.cloud.store)
-            with self.cloud.store.transaction():
-                return service.serve(self.cloud, request)
-        except Refusal as refusal:
-            return service.write_error(refusal)
-        except Exception as error:
-            traceback.print_exc()
-            message = f"The sandbox failed on {request.method} {request.path}: {error!r}. See its sandbox.log."
-            return service.write_error(Refusal(501, "SandboxFailure", message))

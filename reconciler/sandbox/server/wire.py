@@ -65,6 +65,8 @@ def size_of(response: Response) -> int:
 
 
 def send(connection: socket.socket, response: Response, *, head_only: bool = False) -> None:
+    if not response.status:  # Silence.
+        return
     body = response.body
     headers = {"Content-Length": str(size_of(response))} | response.headers
     lines = [f"HTTP/1.1 {response.status} {_REASONS.get(response.status, 'Unknown')}"]

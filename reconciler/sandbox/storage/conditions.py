@@ -1,7 +1,6 @@
 """What can stand between a request and a blob: conditional headers and a lease."""
 
-import time
-
+from reconciler.sandbox.core import clock
 from reconciler.sandbox.core.clock import parse_http_time
 from reconciler.sandbox.core.messages import Refusal, Request
 from reconciler.sandbox.storage.container import Container
@@ -15,8 +14,8 @@ def lease_state(blob: Entry | None) -> str:
     if not blob or not (lease := blob.attributes.get("lease")):
         return "available"
     if "breaks" in lease:
-        return "breaking" if time.time() < lease["breaks"] else "broken"
-    return "leased" if lease["seconds"] < 0 or time.time() < lease["since"] + lease["seconds"] else "expired"
+        return "breaking" if clock.now() < lease["breaks"] else "broken"
+    return "leased" if lease["seconds"] < 0 or clock.now() < lease["since"] + lease["seconds"] else "expired"
 
 
 def require_blob(call: StorageCall[Container]) -> Entry:

@@ -1,9 +1,9 @@
 """Taking, renewing, handing over, releasing and breaking a blob's lease."""
 
 import math
-import time
 import uuid
 
+from reconciler.sandbox.core import clock
 from reconciler.sandbox.core.messages import Json, Refusal, Response
 from reconciler.sandbox.storage.conditions import LOCKED, check_conditions, lease_state, require_blob
 from reconciler.sandbox.storage.container import Container
@@ -35,7 +35,7 @@ def _acquire(call: StorageCall[Container], blob: Entry) -> Response:
         raise Refusal(409, "LeaseAlreadyPresent", "There is already a lease present.")
     if lease_state(blob) == "breaking":
         raise Refusal(409, "LeaseIsBreakingAndCannotBeAcquired", "The lease is breaking and cannot be acquired.")
-    blob.attributes["lease"] = {"id": id, "seconds": seconds, "since": time.time()}
+    blob.attributes["lease"] = {"id": id, "seconds": seconds, "since": clock.now()}
     return Response(201, {"x-ms-lease-id": id})
 
 
@@ -43,7 +43,7 @@ def _renew(call: StorageCall[Container], blob: Entry) -> Response:
     lease = _own_lease(call, blob)
     if "breaks" in lease:
         raise Refusal(409, "LeaseIsBrokenAndCannotBeRenewed", "The lease has been broken and cannot be renewed.")
-    lease["since"] = time.time()
+    lease["since"] = clock.now()
     return Response(200, {"x-ms-lease-id": lease["id"]})
 
 
@@ -64,7 +64,7 @@ def _release(call: StorageCall[Container], blob: Entry) -> Response:
 def _break(call: StorageCall[Container], blob: Entry) -> Response:
     if not (lease := blob.attributes.get("lease")):
         raise _no_lease()
-    now = time.time()
+    now = clock.now()
     ends = (
         [lease["breaks"]] if "breaks" in lease else [lease["since"] + lease["seconds"]] if lease["seconds"] > 0 else []
     )

@@ -1,12 +1,12 @@
 """Secrets and their versions. A deletion and a recovery are answered at once, and show a while later."""
 
 import re
-import time
 import uuid
 from collections.abc import Callable
 from typing import Literal
 
 from reconciler.sandbox.arm import resources, vaults
+from reconciler.sandbox.core import clock
 from reconciler.sandbox.core.messages import Json, Refusal, Response, json_response
 from reconciler.sandbox.core.routing import Call, Handler, Routes
 from reconciler.sandbox.core.shapes import TAGS, fields, pick
@@ -36,7 +36,7 @@ def _needs(permission: str) -> Callable[[Handler], Handler]:
 def set_secret(call: Call) -> Response:
     if not re.fullmatch("[0-9a-zA-Z-]{1,127}", call["name"]):
         raise Refusal(400, "BadParameter", f"The request URI contains an invalid name: {call['name']}")
-    given, now = call.body(_LABELS | fields(value=str)), int(time.time())
+    given, now = call.body(_LABELS | fields(value=str)), int(clock.now())
     if "value" not in given or len(given["value"].encode()) > _LARGEST_VALUE:
         raise Refusal(400, "BadParameter", "Property has invalid value")
     secret = _find(call) or Resource.new(f"{_home(call)}/{call['name']}", _TYPE, versions={})
@@ -75,7 +75,7 @@ def get_secret(call: Call) -> Response:
 def update_secret(call: Call) -> Response:
     (secret, version), given = _require_version(call), call.body(_LABELS)
     stored = secret.document["versions"][version]
-    stored |= given | {"attributes": stored["attributes"] | given.get("attributes", {}) | {"updated": int(time.time())}}
+    stored |= given | {"attributes": stored["attributes"] | given.get("attributes", {}) | {"updated": int(clock.now())}}
     call.store.put(secret)
     return json_response(_shown(call, secret, version))
 
@@ -84,7 +84,7 @@ def update_secret(call: Call) -> Response:
 @_needs("delete")
 def delete_secret(call: Call) -> Response:
     secret, _ = _require_version(call)
-    now = int(time.time())
+    now = int(clock.now())
     _change(call, secret, {"deletedDate": now, "scheduledPurgeDate": now + _retention_days(call) * 86400})
     return json_response(_shown(call, secret))
 
@@ -152,14 +152,14 @@ def _find(call: Call) -> Resource | None:
 
 
 def _state(secret: Resource) -> State:
-    is_settled = secret.private.get("settles", 0) <= time.time()
+    is_settled = secret.private.get("settles", 0) <= clock.now()
     if secret.private.get("deletion"):
         return "deleted" if is_settled else "being deleted"
     return "present" if is_settled else "being recovered"
 
 
 def _change(call: Call, secret: Resource, deletion: Json) -> None:
-    secret.private = {"deletion": deletion, "settles": time.time() + call.cloud.habits.secret_delay_seconds}
+    secret.private = {"deletion": deletion, "settles": clock.now() + call.cloud.habits.secret_delay_seconds}
     call.store.put(secret)
 
 
