@@ -1,7 +1,9 @@
 """Registers a code snapshot as azure-ai-ml does, but of exactly the files that we chose and hashed."""
 
 import hashlib
+import threading
 import uuid
+from collections import defaultdict
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
@@ -15,13 +17,22 @@ from reconciler.sync.tree import Tree
 
 _API_VERSION = "2023-04-01"
 _HASH_VERSION = "202208"
+# Jobs and schedules often share their code, and are sent side by side.
+_TURNS: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
 def register_snapshot(session: Session, workspace: Ref, tree: Tree, progress: Callable[[str], None]) -> str:
     """Returns the code asset's id. It is named by its content, so a second call finds the first one's."""
     name = str(uuid.UUID(tree.digest[:32]))
     version = workspace.child("codes", name, "versions", "1", api_version=_API_VERSION)
-    if session.arm.get(version) is None:
+    with _TURNS[version.id]:
+        if session.arm.get(version) is None:
+            _register(session, version, tree, progress)
+    return version.id
+
+
+def _register(session: Session, version: Ref, tree: Tree, progress: Callable[[str], None]) -> None:
+    try:
         pending = session.arm.ask(version.child("startPendingUpload"), {"pendingUploadType": "TemporaryBlobReference"})
         reference = pending["blobReferenceForConsumption"]
         send_missing(tree, _lent_container(session, reference["credential"]["sasUri"]), "code", progress)
@@ -30,13 +41,11 @@ def register_snapshot(session: Session, workspace: Ref, tree: Tree, progress: Ca
             "isAnonymous": True,
             "properties": {"hash_sha256": _service_hash(tree), "hash_version": _HASH_VERSION},
         }
-        try:
-            session.arm.write("PUT", version, {"properties": properties})
-        except Refused:
-            # Another job or profile with the same code may have got there first.
-            if session.arm.get(version) is None:
-                raise
-    return version.id
+        session.arm.write("PUT", version, {"properties": properties})
+    except Refused:
+        # Azure refuses a second copy of one that someone else has just registered, or that a read did not show yet.
+        if session.arm.get(version) is None:
+            raise
 
 
 def _lent_container(session: Session, sas_url: str) -> BlobStore:
