@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable
 
+from reconciler.errors import Problem
 from reconciler.profile import scalars
-from reconciler.profile.findings import Findings, address_length, closest, label, quoted, suggest
+from reconciler.profile.findings import Findings, address_length, address_of, closest, label, quoted, suggest
 from reconciler.profile.model import KeyPath
 from reconciler.profile.nodes import Mark, Node
 from reconciler.profile.schema import Schema
@@ -22,6 +23,8 @@ def conform(node: Node, schema: Schema, path: KeyPath, findings: Findings) -> No
         node = node.holding([node])
     elif isinstance(node.value, str) and "x-short-for" in schema:
         node = node.holding({schema["x-short-for"]: node})
+    elif "value" in schema.get("properties", ()) and _is_long_literal(node, path):
+        node = node.children["value"]
     if node.is_null:
         if ("object" in types and "string" not in types) or path[-2:-1] == ("outputs",):
             return conform(node.holding({}), schema, path, findings)
@@ -36,6 +39,11 @@ def conform(node: Node, schema: Schema, path: KeyPath, findings: Findings) -> No
     if isinstance(node.value, str) and "string" in types:
         return _scalar(node, node.value, schema, path, findings)
     return _wrong_shape(node, schema, path, findings)
+
+
+def _is_long_literal(node: Node, path: KeyPath) -> bool:
+    """CLI v2 also writes a literal input as `{value: 1}`."""
+    return path[-2:-1] == ("inputs",) and node.children.keys() == {"value"}
 
 
 def _scalar(node: Node, text: str, schema: Schema, path: KeyPath, findings: Findings) -> Node:
@@ -88,15 +96,21 @@ def _record(node: Node, schema: Schema, path: KeyPath, findings: Findings) -> No
 
     children: dict[str, Node] = {}
     for key, child in node.children.items():
-        if key not in known:
+        if key in schema.get("x-read-only", ()):
+            # What `az ml ... show` prints has these, and `az ml ... create` passes over them too.
+            message = f"{label((*path, key))} is set by Azure, so it is ignored"
+            findings.warnings.append(Problem(message, "Remove it.", address_of(path), child.key_position))
+        elif key not in known and key != "$schema":
             if meant := _refuse_key(key, child, schema, path, findings):
                 children.setdefault(meant, child.holding(Mark.INVALID))
-        elif not child.is_null:
+        elif key in known and not child.is_null:
             children[key] = conform(child, known[key], (*path, key), findings)
 
     required = [*schema.get("required", ()), *schema.get("x-required", ())]
     if "existing" not in children or children["existing"].value is False:
         required += schema.get("x-required-unless-existing", ())
+    if any(child.key_position.file != node.position.file for child in node.children.values()):
+        required = [key for key in required if key not in schema.get("x-optional-in-file", ())]
     for key in required:
         hint = f"Set it. {known[key]['description']}"
         if key not in children:
@@ -114,6 +128,7 @@ def _refuse_key(key: str, child: Node, schema: Schema, path: KeyPath, findings: 
         return _report_lacking_space(key, child, path, findings)
     if key in schema.get("x-unsupported", ()):
         hint = "Remove it. If it comes from a `file`, set it to null beside that." if "file" in known else "Remove it."
+        hint = schema.get("x-instead", {}).get(key, hint)
         findings.error(child.key_position, path, f"{label((*path, key))} is not supported", hint)
         return None
     meant = closest(key, known) or _only(name for name in known if f"_{key}_" in f"_{name}_")

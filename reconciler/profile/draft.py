@@ -103,4 +103,5 @@ def _entry(section: str, key: str | None, node: Node) -> Entry:
     # A name that was refused is left empty, which no check looks at.
     name = fields.pop("name", "" if node.get("name") else key)
     existing, protect = fields.pop("existing", False), fields.pop("protect", None)
-    return Entry(section, key, name, fields, existing, protect, {path: part.position for path, part in node.walk()})
+    positions = {path: part.position for path, part in node.walk()}
+    return Entry(section, key, name, fields, existing, protect, positions, declared_in=node.position.file)

@@ -1,6 +1,5 @@
 """Loads the files that a profile names: CLI v2 files by `file:`, and conda files."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -9,15 +8,10 @@ from reconciler.profile.findings import Findings
 from reconciler.profile.model import KeyPath
 from reconciler.profile.nodes import Mark, Node
 from reconciler.profile.overlays import merge
+from reconciler.profile.places import ANY, COMPONENTS, JOB_ENVIRONMENTS, rewrite
 from reconciler.profile.reader import Reader
 from reconciler.profile.schema import SECTIONS, profile_schema
 from reconciler.profile.variables import Variables
-
-_ANY = "*"
-_JOBS = (("jobs", _ANY), ("schedules", _ANY, "create_job"))
-_COMPONENTS = tuple((*job, "jobs", _ANY, key) for job in _JOBS for key in ("component", "trial"))
-_PARTS = (*((*job, *inner) for job in _JOBS for inner in ((), ("trial",), ("jobs", _ANY))), *_COMPONENTS)
-_JOB_ENVIRONMENTS = tuple((*part, "environment") for part in _PARTS)
 
 
 class Includes:
@@ -29,21 +23,21 @@ class Includes:
         """The CLI v2 files that were loaded."""
 
     def load_entry_files(self, root: Node) -> Node:
-        root = _rewrite(root, ("workspace",), self._entry)
+        root = rewrite(root, ("workspace",), self._entry)
         for section in SECTIONS:
             if "file" in profile_schema()["properties"][section]["additionalProperties"]["properties"]:
-                root = _rewrite(root, (section, _ANY), self._entry)
-        root = _rewrite(root, ("schedules", _ANY), partial(self._scheduled_job, root.get("jobs")))
-        for pattern in _COMPONENTS:
-            root = _rewrite(root, pattern, self._component)
-        for pattern in _JOB_ENVIRONMENTS:
-            root = _rewrite(root, pattern, self._job_environment)
+                root = rewrite(root, (section, ANY), self._entry)
+        root = rewrite(root, ("schedules", ANY), partial(self._scheduled_job, root.get("jobs")))
+        for pattern in COMPONENTS:
+            root = rewrite(root, pattern, self._component)
+        for pattern in JOB_ENVIRONMENTS:
+            root = rewrite(root, pattern, self._job_environment)
         return root
 
     def load_conda_files(self, root: Node) -> Node:
         """Comes after substitution, since a conda file belongs to conda and is taken as it is."""
-        for pattern in (("environments", _ANY), *_JOB_ENVIRONMENTS):
-            root = _rewrite(root, (*pattern, "conda_file"), self._conda)
+        for pattern in (("environments", ANY), *JOB_ENVIRONMENTS):
+            root = rewrite(root, (*pattern, "conda_file"), self._conda)
         return root
 
     def _entry(self, entry: Node, path: KeyPath) -> Node:
@@ -74,7 +68,10 @@ class Includes:
         if jobs and isinstance(job.value, str) and job.value in jobs.children and not schedule.get("job"):
             return schedule.without("create_job").having("job", job)
         job = job if isinstance(job.value, dict) else job.holding({"job": job})
-        if file := job.get("job"):
+        if (file := job.get("job")) and str(file.value).startswith("azureml:"):
+            message = "create_job cannot be a past run"
+            job = self._findings.reject(file, path, message, "Name the job's file, or a job of this profile.")
+        elif file:
             job = self._entry(job.without("job").having("file", _without_scheme(file)), (*path, "create_job"))
         # Each firing gets a name of its own.
         return schedule.having("create_job", job.without("name") if isinstance(job.value, dict) else job)
@@ -119,17 +116,3 @@ class Includes:
 
 def _without_scheme(file: Node) -> Node:
     return file.holding(file.value.removeprefix("file:")) if isinstance(file.value, str) else file
-
-
-def _rewrite(node: Node, pattern: tuple[str, ...], change: Callable[[Node, KeyPath], Node], path: KeyPath = ()) -> Node:
-    """Changes the nodes whose keys match the pattern."""
-    if not pattern:
-        return change(node, path)
-    if not isinstance(node.value, dict):
-        return node
-    changed = {
-        key: _rewrite(child, pattern[1:], change, (*path, key))
-        for key, child in node.children.items()
-        if pattern[0] in (_ANY, key)
-    }
-    return node.holding(node.value | changed)

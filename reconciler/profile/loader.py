@@ -18,6 +18,7 @@ from reconciler.profile.includes import Includes
 from reconciler.profile.model import Profile
 from reconciler.profile.nodes import Node
 from reconciler.profile.overlays import apply_overlays
+from reconciler.profile.pipeline_inputs import BoundSettings
 from reconciler.profile.reader import Reader
 from reconciler.profile.schema import FORMAT_VERSION, profile_schema
 from reconciler.profile.secrets import prepare_secrets
@@ -51,6 +52,8 @@ def _load(path: Path, overlays: tuple[str, ...], given: Mapping[str, str], findi
     root = variables.substitute(root, ())
     variables.report_unused(written)
     root = includes.load_conda_files(root)
+    bound = BoundSettings(findings)
+    root = bound.resolve(root)
 
     root = conform(root, profile_schema(), (), findings)
     check_constraints(root, profile_schema(), findings)
@@ -70,6 +73,7 @@ def _load(path: Path, overlays: tuple[str, ...], given: Mapping[str, str], findi
         entries={entry.address: entry for entry in draft.entries},
         warnings=findings.fit_to_show(findings.warnings),
         masker=findings.masker,
+        fixed_inputs=frozenset(bound.inputs),
         document=head | ({"vars": variables.values} if variables.values else {}) | document,
         budget=document.get("budget") or {},
     )

@@ -33,6 +33,8 @@ class Entry:
 
     within: KeyPath = ()
     """For a part of an entry, such as a pipeline's step: where its fields and positions start."""
+    declared_in: str = ""
+    """The file that the entry itself stands in."""
 
     @property
     def address(self) -> str:
@@ -44,6 +46,10 @@ class Entry:
             at = at[:-1]
         where = f"{'.'.join(map(str, self.within))}: " if self.within else ""
         return Problem(where + message, hint, self.address, self.positions.get(at))
+
+    def is_from_file(self, *at: str) -> bool:
+        """Whether this field was written in a CLI v2 file, and not in the profile."""
+        return at in self.positions and self.positions[at].file != self.declared_in
 
     def part(self, *path: str) -> "Entry":
         fields = reduce(getitem, path, self.fields)
@@ -95,6 +101,8 @@ class Profile:
     document: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The merged profile in the shape of its file, secrets included. `render` shows it."""
     budget: Mapping[str, float] = field(default_factory=dict, repr=False)
+    fixed_inputs: frozenset[tuple[str, str]] = field(default=frozenset(), repr=False)
+    """The address and name of each pipeline input that a step's setting was read from."""
 
     def section(self, section: str) -> list[Entry]:
         return [entry for entry in self.entries.values() if entry.section == section]

@@ -74,7 +74,7 @@ def local_path(text: str, folder: Path) -> Path:
         raise Misfit("holds a control character", hint)
     if os.name != "nt" and re.match(r"[A-Za-z]:[\\/]", text):
         raise Misfit(f"{quoted(text)} is on a Windows drive", "Use a path relative to this file.")
-    path = Path(text.replace("\\", "/"))
+    path = Path(text.removeprefix("file:").replace("\\", "/"))
     try:
         return paths.absolute(path.expanduser(), folder)
     except RuntimeError:

@@ -12,8 +12,8 @@ from reconciler.engine.resource import Decision
 from reconciler.engine.values import FieldChange
 from reconciler.profile.references import DatastorePath, parse_asset_reference
 from reconciler.resources.arm_resource import ArmResource
-from reconciler.resources.datastores import WORKSPACE_STORE, Datastores
-from reconciler.resources.local_content import staged_folder
+from reconciler.resources.datastores import Datastores
+from reconciler.resources.local_content import staged_folder, staging_store
 from reconciler.resources.scope import Scope
 from reconciler.sync.compare import compare
 from reconciler.sync.store import list_folder
@@ -83,7 +83,7 @@ class Asset(ArmResource):
 
     def holds(self, place: DatastorePath, tree: Tree) -> bool:
         """Whether a folder in Azure has just these files, whoever put them there."""
-        if place == (WORKSPACE_STORE, staged_folder(tree)):
+        if place == (staging_store(self.entry.fields), staged_folder(tree)):
             return True
         store = Datastores(self.scope).open(place.datastore)
         found = compare(tree, list_folder(store, place.path), store, place.path)

@@ -24,6 +24,7 @@ _SCALE = f"{_CLUSTER}.scaleSettings"
 _ADMIN = f"{_CLUSTER}.userAccountCredentials"
 _PASSWORD = "ssh_settings.admin_password"
 _HASH_ROUNDS = 200_000
+_DEFAULT_SIZE = "STANDARD_DS3_V2"  # As in CLI v2, whose files may name none.
 
 _TIERS = choice({"dedicated": "Dedicated", "low_priority": "LowPriority"})
 _SWITCH = choice({True: "Enabled", False: "Disabled"})
@@ -108,7 +109,8 @@ class Cluster(ArmResource):
             return live
         region = declared.get("location") or (live.machine.region if live else self.scope.location())
         tier = declared.get("tier", "low_priority" if live and live.machine.low_priority else "dedicated")
-        machine = Machine(region, declared["size"], tier == "low_priority")
+        size = declared.get("size", live.machine.size if live else _DEFAULT_SIZE)
+        machine = Machine(region, size, tier == "low_priority")
         least = declared.get("min_instances", live.least if live else 0)
         return Fleet(machine, least, self.most_nodes(), live.allocated if live and live.machine == machine else 0)
 
@@ -174,6 +176,7 @@ class Cluster(ArmResource):
 
     def defaults(self) -> Json:
         cluster = {"osType": "Linux", "scaleSettings": {"minNodeCount": 0, "maxNodeCount": self.most_nodes()}}
+        cluster["vmSize"] = _DEFAULT_SIZE
         properties = {"computeType": "AmlCompute", "disableLocalAuth": True, "properties": cluster}
         return {"location": self.scope.location(), "properties": properties}
 

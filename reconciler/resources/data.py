@@ -12,9 +12,9 @@ from reconciler.errors import AccessDenied
 from reconciler.profile.references import DatastorePath, find_datastore_path, parse_datastore_path
 from reconciler.resources.asset import Asset, asset_ref
 from reconciler.resources.codecs import CASELESS
-from reconciler.resources.datastores import WORKSPACE_STORE, Datastores
+from reconciler.resources.datastores import Datastores
 from reconciler.resources.digests import digest_of_content
-from reconciler.resources.local_content import data_tree, display_path, stage, staged_uri
+from reconciler.resources.local_content import data_tree, display_path, stage, staged_uri, staging_store
 from reconciler.resources.provenance import contents_of, uploads_behind
 from reconciler.resources.upload import Upload
 from reconciler.sync.tree import Tree
@@ -50,6 +50,10 @@ class DataAsset(Asset):
         path = self.entry.fields.get("path")
         return parse_datastore_path(path) if isinstance(path, str) else None
 
+    @property
+    def _datastore(self) -> str:
+        return self.place.datastore if self.place else staging_store(self.entry.fields)
+
     def uploads(self) -> list[Upload]:
         return uploads_behind(self.scope, self.place) if self.place else []
 
@@ -57,11 +61,11 @@ class DataAsset(Asset):
         content = (
             self.tree.digest if self.tree else [_short_form(self.entry.fields["path"]), contents_of(self.uploads())]
         )
-        return digest_of_content([self.entry.fields["type"], content])
+        elsewhere = [self.entry.fields["datastore"]] if "datastore" in self.entry.fields else []
+        return digest_of_content([self.entry.fields["type"], content, *elsewhere])
 
     def needs(self) -> Iterable[str]:
-        datastore = self.place.datastore if self.place else WORKSPACE_STORE
-        return [*Datastores(self.scope).needs(datastore), *(upload.address for upload in self.uploads())]
+        return [*Datastores(self.scope).needs(self._datastore), *(upload.address for upload in self.uploads())]
 
     def plan(self) -> Decision:
         """A version is named after its files, so it must not be registered before they are there."""
@@ -79,8 +83,7 @@ class DataAsset(Asset):
     def check(self, live: Json | None, decision: Decision) -> None:
         if self.entry.existing:
             return
-        if self.place:
-            Datastores(self.scope).require(self.place.datastore)
+        Datastores(self.scope).require(self._datastore)
         if self.tree is not None and not self.tree.files:
             decision.errors.append(self.entry.problem("its folder holds no file", at=("path",)))
         if live is None:
@@ -96,8 +99,8 @@ class DataAsset(Asset):
 
     def create(self, values: Values, former: Json | None, progress: Progress) -> None:
         if self.tree:
-            stage(self.scope, self.tree, progress)
-            values = {**values, "path": staged_uri(self.entry.fields["path"], self.tree)}
+            stage(self.scope, self.tree, self._datastore, progress)
+            values = {**values, "path": staged_uri(self.entry.fields["path"], self.tree, self._datastore)}
         self.put(values, None)
 
     def _check_type(self, decision: Decision) -> None:

@@ -16,13 +16,13 @@ from reconciler.profile.model import Entry
 from reconciler.profile.references import DatastorePath
 from reconciler.resources.asset import Asset
 from reconciler.resources.codecs import choice
-from reconciler.resources.datastores import WORKSPACE_STORE, Datastores
+from reconciler.resources.datastores import Datastores
 from reconciler.resources.digests import digest_of_content
-from reconciler.resources.local_content import Snapshot, stage, staged_folder
+from reconciler.resources.local_content import Snapshot, stage, staged_folder, staging_store
 from reconciler.resources.scope import WORKSPACE, Scope
 
 _ANONYMOUS = "CliV2AnonymousEnvironment"
-_CONTEXT = "build.path"
+_CONTEXT, _INFERENCE = "build.path", "inference_config"
 _MOST_CONTEXT_FILES, _MOST_CONTEXT_BYTES = 100, 2**20
 
 # Sent as YAML, read back as JSON. The base loader reads both, and leaves every scalar as text.
@@ -31,6 +31,10 @@ _CONDA = Codec(
     decode=lambda text: yaml.load(text, yaml.BaseLoader),
     # Azure has been seen to replace the name.
     normalise=lambda conda: _without_blanks({**conda, "name": None} if isinstance(conda, dict) else conda),
+)
+_ROUTES = Codec(
+    encode=lambda routes: {name.replace("_route", "Route"): route for name, route in routes.items()},
+    decode=lambda routes: {name.replace("Route", "_route"): route for name, route in routes.items()},
 )
 
 
@@ -43,10 +47,11 @@ class Environment(Asset):
         Field(_CONTEXT, "properties.build.contextUri", fixed=True),
         Field("build.dockerfile_path", "properties.build.dockerfilePath", fixed=True),
         Field("os_type", "properties.osType", choice({"linux": "Linux", "windows": "Windows"}), fixed=True),
+        Field(_INFERENCE, "properties.inferenceConfig", _ROUTES, fixed=True),
         Field("description", "properties.description"),
         Field("tags", "properties.tags", labels=True),
     )
-    also_kept = (*Asset.also_kept, "properties.inferenceConfig", "properties.autoRebuild")
+    also_kept = (*Asset.also_kept, "properties.autoRebuild")
 
     @classmethod
     def inline(cls, job: Entry, scope: Scope) -> "Environment":
@@ -68,8 +73,12 @@ class Environment(Asset):
         path = fields.lookup(self.entry.fields, _CONTEXT)
         return Snapshot(self.scope.profile, {"path": path}) if isinstance(path, Path) else None
 
+    @property
+    def _datastore(self) -> str:
+        return staging_store(self.entry.fields)
+
     def needs(self) -> Iterable[str]:
-        return Datastores(self.scope).needs(WORKSPACE_STORE) if "build" in self.entry.fields else [WORKSPACE]
+        return Datastores(self.scope).needs(self._datastore) if "build" in self.entry.fields else [WORKSPACE]
 
     def declared(self) -> dict[str, Any]:
         if self.entry.existing:
@@ -83,6 +92,7 @@ class Environment(Asset):
     def check(self, live: Json | None, decision: Decision) -> None:
         if self.entry.existing or not self.context:
             return
+        Datastores(self.scope).require(self._datastore)
         if self.context.warning:
             decision.warnings.append(self.entry.problem(self.context.warning))
         tree, dockerfile = self.context.tree, self._content()["build.dockerfile_path"]
@@ -98,12 +108,14 @@ class Environment(Asset):
 
     def create(self, values: Values, former: Json | None, progress: Progress) -> None:
         if self.context:
-            stage(self.scope, self.context.tree, progress)
-            values = {**values, _CONTEXT: self._workspace_url(staged_folder(self.context.tree)) + "/"}
+            stage(self.scope, self.context.tree, self._datastore, progress)
+            values = {**values, _CONTEXT: self._staging_url(staged_folder(self.context.tree)) + "/"}
         super().create(values, former, progress)
 
     def _content(self) -> dict[str, Any]:
         content = {field.name: fields.lookup(self.entry.fields, field.name) for field in self.table if field.fixed}
+        if content[_INFERENCE] is None:
+            del content[_INFERENCE]  # No job depends on it, so a version that has one is still the declared one.
         if "build" in self.entry.fields:
             content["build.dockerfile_path"] = content["build.dockerfile_path"] or "Dockerfile"
         return content | {"os_type": content["os_type"] or "linux"}
@@ -111,17 +123,17 @@ class Environment(Asset):
     def _context_as_in_azure(self, context: Snapshot) -> str | None:
         """The registered version's context URL, if the files there are the local ones, whoever put them there."""
         url: str | None = fields.lookup(self.read(), "properties.build.contextUri")
-        root = url and self._workspace_url("") + "/"
+        root = url and self._staging_url("") + "/"
         if not url or not root or not url.startswith(root):
             return None
         return (
             url
-            if self.holds(DatastorePath(WORKSPACE_STORE, unquote(url.removeprefix(root)).strip("/")), context.tree)
+            if self.holds(DatastorePath(self._datastore, unquote(url.removeprefix(root)).strip("/")), context.tree)
             else None
         )
 
-    def _workspace_url(self, path: str) -> str:
-        return Datastores(self.scope).open(WORKSPACE_STORE).volume.url(path)
+    def _staging_url(self, path: str) -> str:
+        return Datastores(self.scope).open(self._datastore).volume.url(path)
 
 
 def _without_blanks(value: Any) -> Any:

@@ -53,6 +53,7 @@ class JobContent:
         stores |= {path.datastore for path in self.trigger.paths}
         for part in self.parts:
             stores |= {path.datastore for side in ("inputs", "outputs") for path in part.datastore_paths(side).values()}
+            stores |= {*part.staging_stores().values()}
         return {
             *self.needs_beside_data(),
             *(address for store in stores for address in Datastores(self._scope).needs(store)),

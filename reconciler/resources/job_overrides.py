@@ -43,6 +43,10 @@ def with_inputs(profile: Profile, jobs: Sequence[Entry], given: Mapping[str, str
         near = get_close_matches(name, known, n=1)
         hint = f"Did you mean {near[0]}?" if near else f"The inputs are {listed(known, 12)}." if known else None
         raise ReconcileError(f"{name} is not an input of {listed([job.address for job in jobs])}", hint)
+    for address, name in sorted(profile.fixed_inputs):
+        if name in given and any(job.address == address for job in jobs):
+            message = f"the input {name} sets a step's cluster or limits in {address}, so --input cannot change it"
+            raise ReconcileError(message, "Give the input a ${var.NAME} in the profile, and pass --var.")
     for name in filter(is_named_like_a_secret, given):
         profile.masker.add(given[name])
     edited = []

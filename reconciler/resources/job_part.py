@@ -1,17 +1,18 @@
 """One part of a job (itself, its trial, a step or a component): the code, environment and data that it names."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from reconciler.cloud.snapshots import register_snapshot
 from reconciler.concurrency import once
 from reconciler.engine.fields import Json
 from reconciler.engine.resource import Progress
-from reconciler.profile.model import Entry
+from reconciler.profile.model import Entry, KeyPath
 from reconciler.profile.references import DatastorePath, parse_datastore_path
 from reconciler.resources.data import DataAsset
 from reconciler.resources.environment import Environment
-from reconciler.resources.local_content import Snapshot, data_tree, stage, staged_uri
+from reconciler.resources.local_content import Snapshot, data_tree, stage, staged_uri, staging_store
 from reconciler.resources.provenance import contents_of, uploads_behind
 from reconciler.resources.scope import Scope
 from reconciler.resources.upload import Upload
@@ -57,6 +58,13 @@ class JobPart:
         parsed = ((name, parse_datastore_path(path)) for name, path in self.paths(section) if isinstance(path, str))
         return {name: path for name, path in parsed if path}
 
+    def staging_stores(self) -> dict[KeyPath, str]:
+        """The datastores that it names for its local files, by where it does."""
+        fields = self.entry.fields
+        named: list[tuple[KeyPath, object]] = [(("inputs", name), it) for name, it in fields.get("inputs", {}).items()]
+        named.append((("environment",), fields.get("environment")))
+        return {(*at, "datastore"): it["datastore"] for at, it in named if isinstance(it, dict) and "datastore" in it}
+
     def uploads(self) -> dict[str, list[Upload]]:
         """By the input that reads them directly."""
         behind = {name: uploads_behind(self._scope, path) for name, path in self.datastore_paths("inputs").items()}
@@ -79,15 +87,18 @@ class JobPart:
         """Puts all that is local into the workspace, and makes a copy of its fields CLI v2 that refers to it."""
         if self.code:
             progress("uploading its code")
-            code = register_snapshot(self._scope.session, self._scope.workspace, self.code.tree, progress)
-            fields["code"] = f"azureml:{code}"
+            # Jobs are submitted side by side, and often share their code.
+            register = partial(register_snapshot, self._scope.session, self._scope.workspace, self.code.tree, progress)
+            fields["code"] = f"azureml:{self._scope.shared.get(('registered', self.code.tree.digest), register)}"
         if (environment := self.environment) and environment.version:
             if not isinstance(fields["environment"], str) and environment.read() is None:
                 environment.create(environment.declared(), None, progress)
             fields["environment"] = f"azureml:{environment.ref.id}"
         for name, tree in self.local_inputs.items():
-            stage(self._scope, tree, progress)
-            fields["inputs"][name]["path"] = staged_uri(fields["inputs"][name]["path"], tree)
+            data = fields["inputs"][name]
+            stage(self._scope, tree, staging_store(data), progress)
+            data["path"] = staged_uri(data["path"], tree, staging_store(data))
+            data.pop("datastore", None)
         for name, asset in self.data_assets().items():
             if asset.version:
                 fields["inputs"][name]["path"] = f"azureml:{asset.ref.id}"
@@ -98,6 +109,8 @@ class JobPart:
         for distribution in fields.get("search_space", {}).values():
             if "values" in distribution:
                 distribution["values"] = [_number_if_exact(text) for text in distribution["values"]]
+        if fields.get("sampling_algorithm", {}).keys() == {"type"}:
+            fields["sampling_algorithm"] = fields["sampling_algorithm"]["type"]
         if self.entry.is_program and self.entry.step:
             fields["type"] = "command"
             for key in ("name", "version"):

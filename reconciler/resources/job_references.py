@@ -52,6 +52,8 @@ def _checks(
             yield (key,), partial(_check_asset, scope, "components", fields[key])
     if store := fields.get("settings", {}).get("default_datastore"):
         yield ("settings", "default_datastore"), partial(datastores.require, store)
+    for at, store in part.staging_stores().items():
+        yield at, partial(datastores.require, store)
     for side in ("inputs", "outputs"):
         for name, path in part.datastore_paths(side).items():
             if "${{" not in path.datastore:

@@ -1,7 +1,9 @@
 """Local folders that jobs and environments carry along, known by content."""
 
 import os
+import posixpath
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,18 +26,33 @@ class Snapshot:
         # Editing a tag in the profile, or downloading the model, must not look like new code.
         downloads = [path for job in profile.section("jobs") for path in job.fields.get("download", {}).values()]
         only = Filter(spec.get("include", ()), spec.get("exclude", ()))
-        selection = select_code(self.path, only, profile.path, [*profile.sources, *downloads])
+        select = partial(select_code, only=only, profile=profile.path, leave_out=[*profile.sources, *downloads])
+        selection = select(self.path)
         self.label = display_path(profile, self.path)
         if not selection.paths:
             hint = "Check .gitignore and .amlignore there and above, and the entry's `include` and `exclude`."
             raise ReconcileError(f"{self.label} holds no file that is not ignored", hint)
         self.tree = Tree.read(selection.paths)
+        self._shown_as: dict[str, str] = {}
+        for extra in spec.get("additional_includes", ()):
+            self._add(extra, Tree.read(select(extra).paths), display_path(profile, extra.parent))
         self.warning = None
         if selection.exposed:
             exposed = listed([self.display(name) for name in selection.exposed])
             self.warning = f".amlignore brings back {exposed}, which git ignores, so it will be uploaded"
 
+    def _add(self, path: Path, tree: Tree, origin: str) -> None:
+        prefix = "" if path.is_file() else f"{path.name}/"
+        if any(name.partition("/")[0] == path.name for name in self.tree.files):
+            message = f"{self.label} already has a {path.name}, which additional_includes would put there too"
+            raise ReconcileError(message, "Rename one of them.")
+        added = {prefix + name: file for name, file in tree.files.items()}
+        self._shown_as |= {name: posixpath.normpath(f"{origin}/{name}") for name in added}
+        self.tree = Tree({**self.tree.files, **added})
+
     def display(self, name: str) -> str:
+        if name in self._shown_as:
+            return self._shown_as[name]
         if self.path.is_file():
             return self.label
         return name if self.label == "." else f"{self.label}/{name}"
@@ -54,15 +71,18 @@ def data_tree(source: Path, only: Filter | None = None) -> Tree:
 
 
 def staged_folder(tree: Tree) -> str:
-    """Its place in the workspace's blob store."""
+    """Its place in a datastore."""
     return f"LocalUpload/{tree.digest[:32]}"
 
 
-def staged_uri(source: Path, tree: Tree) -> str:
-    return (
-        f"azureml://datastores/{WORKSPACE_STORE}/paths/{staged_folder(tree)}/{source.name if source.is_file() else ''}"
-    )
+def staging_store(fields: Mapping[str, Any]) -> str:
+    """The datastore for the local files of an input, a data asset or an environment."""
+    return str(fields.get("datastore", WORKSPACE_STORE))
 
 
-def stage(scope: Scope, tree: Tree, progress: Progress) -> None:
-    send_missing(tree, Datastores(scope).open(WORKSPACE_STORE), staged_folder(tree), progress)
+def staged_uri(source: Path, tree: Tree, datastore: str) -> str:
+    return f"azureml://datastores/{datastore}/paths/{staged_folder(tree)}/{source.name if source.is_file() else ''}"
+
+
+def stage(scope: Scope, tree: Tree, datastore: str, progress: Progress) -> None:
+    send_missing(tree, Datastores(scope).open(datastore), staged_folder(tree), progress)

@@ -11,6 +11,7 @@ from reconciler.engine.intent import Intent
 from reconciler.engine.planner import with_needs
 from reconciler.engine.record import Note, Record, Whereabouts
 from reconciler.engine.resource import Resource
+from reconciler.errors import ReconcileError
 from reconciler.git import Checkout, checkout_of
 from reconciler.profile.model import Entry, Profile
 
@@ -70,7 +71,12 @@ class Scope:
     def location(self) -> str:
         """The workspace's region, the default for everything else."""
         declared = self.profile.entries[WORKSPACE].fields.get("location")
-        return str(declared or (self.arm.read(self.workspace) or {}).get("location"))
+        if location := declared or (self.arm.read(self.workspace) or {}).get("location"):
+            return str(location)
+        # As in CLI v2, whose files may name none.
+        if location := (self.arm.read(self.group) or self.profile.entries[RESOURCE_GROUP].fields).get("location"):
+            return str(location)
+        raise ReconcileError("neither it nor its resource group has a location", "Set the workspace's location.")
 
 
 class Kind(Resource):

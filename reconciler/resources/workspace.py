@@ -4,20 +4,23 @@ import hashlib
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import Any
 
 from reconciler.cloud.arm import Ref
 from reconciler.cloud.failures import Refused
 from reconciler.cloud.remedies import deleted_vault_remedy
 from reconciler.concurrency import parallel_map
 from reconciler.engine import fields
-from reconciler.engine.fields import Field, Json, Values
-from reconciler.engine.lifecycle import OWNER_MARK
+from reconciler.engine.fields import Codec, Field, Json, Values
+from reconciler.engine.lifecycle import OWNER_MARK, Health
 from reconciler.engine.resource import Decision, Progress
 from reconciler.errors import AccessDenied, ReconcileError
 from reconciler.profile.model import Entry
+from reconciler.resources import outbound_rules
 from reconciler.resources.arm_resource import ArmResource
-from reconciler.resources.codecs import CASELESS, REGION
+from reconciler.resources.codecs import CASELESS, REGION, choice
 from reconciler.resources.scope import RESOURCE_GROUP, WORKSPACE
+from reconciler.wording import listed
 
 STORAGE_API_VERSION = "2023-05-01"
 SAFE_STORAGE = {"supportsHttpsTrafficOnly": True, "minimumTlsVersion": "TLS1_2", "allowBlobPublicAccess": False}
@@ -29,6 +32,24 @@ _COMPANIONS = {
     "application_insights": ("appi", "Microsoft.Insights/components", "2020-02-02"),
     "log_analytics": ("log", "Microsoft.OperationalInsights/workspaces", "2022-10-01"),
 }
+
+_IDENTITIES, _KEY = "identity.user_assigned_identities", "properties.encryption.keyVaultProperties"
+_SERVERLESS = "properties.serverlessComputeSettings.serverlessCompute"
+_NETWORK, _LIVE_RULES = "properties.managedNetwork", "properties.managedNetwork.outboundRules"
+_ISOLATION, _RULES = "managed_network.isolation_mode", "managed_network.outbound_rules"
+# From the loosest to the tightest.
+_ISOLATION_MODES = {
+    "disabled": "Disabled",
+    "allow_internet_outbound": "AllowInternetOutbound",
+    "allow_only_approved_outbound": "AllowOnlyApprovedOutbound",
+}
+_FIREWALLS = choice({"standard": "Standard", "basic": "Basic"})
+_IDENTITY_TYPES = Codec(
+    encode=lambda kind: kind.title().replace("_", ""),
+    decode=lambda kind: kind.lower().replace(" ", "").replace("assigned", "_assigned"),
+)
+_USER_IDENTITIES = Codec(decode=lambda by_id: {it: {} for it in by_id}, normalise=lambda by_id: _caseless_set(by_id))
+_ADDRESSES = Codec(normalise=lambda rules: _caseless_set(rule["value"] for rule in rules))
 
 
 class Workspace(ArmResource):
@@ -47,10 +68,25 @@ class Workspace(ArmResource):
         Field("image_build_compute", "properties.imageBuildCompute", CASELESS),
         Field("public_network_access", "properties.publicNetworkAccess", CASELESS, absent="Enabled"),
         Field("system_datastores_auth_mode", "properties.systemDatastoresAuthMode", CASELESS, absent="accesskey"),
+        Field("identity.type", "identity.type", _IDENTITY_TYPES),
+        Field(_IDENTITIES, "identity.userAssignedIdentities", _USER_IDENTITIES),
+        Field("primary_user_assigned_identity", "properties.primaryUserAssignedIdentity", CASELESS),
+        Field("customer_managed_key.key_vault", f"{_KEY}.keyVaultArmId", CASELESS, fixed=True),
+        Field("customer_managed_key.key_uri", f"{_KEY}.keyIdentifier", CASELESS),
+        Field("network_acls.default_action", "properties.networkAcls.defaultAction", CASELESS, absent="Allow"),
+        Field("network_acls.ip_rules", "properties.networkAcls.ipRules", _ADDRESSES, absent=[]),
+        Field("serverless_compute.custom_subnet", f"{_SERVERLESS}CustomSubnet", CASELESS),
+        Field("serverless_compute.no_public_ip", f"{_SERVERLESS}NoPublicIP", absent=False),
+        Field("enable_data_isolation", "properties.enableDataIsolation", fixed=True, absent=False),
+        Field("allow_roleassignment_on_rg", "properties.allowRoleAssignmentOnRG", fixed=True, absent=True),
         Field("tags", "tags", labels=True),
+        Field(_ISOLATION, f"{_NETWORK}.isolationMode", choice(_ISOLATION_MODES), absent="disabled"),
+        Field("managed_network.firewall_sku", f"{_NETWORK}.firewallSku", _FIREWALLS, absent="standard"),
+        # Shared with other writers, as tags are. It stands after them, since the first such row takes the owner mark.
+        Field(_RULES, _LIVE_RULES, outbound_rules.RULES, labels=True),
     )
-    patches = holds_data = True
-    also_kept = ("identity.type", "identity.userAssignedIdentities", "properties.primaryUserAssignedIdentity")
+    holds_data = True
+    also_kept = ("properties.encryption.status",)
 
     @property
     def ref(self) -> Ref:
@@ -70,12 +106,51 @@ class Workspace(ArmResource):
         """Its own account, also before it exists."""
         return self._linked("storage_account", "properties.storageAccount")
 
+    def declared(self) -> dict[str, Any]:
+        values = super().declared()
+        return values | ({_RULES: outbound_rules.by_name(values[_RULES])} if _RULES in values else {})
+
     def check(self, live: Json | None, decision: Decision) -> None:
-        """What it is about to be linked to must exist."""
-        if live is None and not self.entry.existing and "key_vault" not in self.entry.fields:
+        if self.entry.existing:
+            return
+        if live is None:
+            self._check_new(decision)
+        else:
+            self._check_network(live, decision)
+        self._check_links(live, decision)
+
+    def _check_new(self, decision: Decision) -> None:
+        self.scope.location()  # Raises unless there is one.
+        if "key_vault" not in self.entry.fields:
             self._check_vault_name(decision)
+        values = self.declared()
+        is_closed = (
+            values.get("public_network_access") == "Disabled" or values.get(_ISOLATION, "disabled") != "disabled"
+        )
+        if is_closed and not values.keys() >= {"storage_account", "key_vault"}:
+            message = (
+                "its new storage and vault will accept signed-in callers from any network, so that apply can reach them"
+            )
+            hint = "Close them once they have private endpoints, or name your own storage_account and key_vault."
+            decision.warnings.append(self.entry.problem(message, hint))
+
+    def _check_network(self, live: Json, decision: Decision) -> None:
+        values, modes = self.declared(), list(_ISOLATION_MODES)
+        for change in fields.diff([it for it in self.table if it.name == _ISOLATION], values, live):
+            if change.before in modes[modes.index(change.after) :]:
+                message = f"{_ISOLATION} cannot change from {change.before} to {change.after}: Azure only tightens it"
+                decision.errors.append(self.entry.problem(message, self.irreplaceable, tuple(_ISOLATION.split("."))))
+        declared = {name.lower() for name in values.get(_RULES, ())}
+        present = outbound_rules.users_rules(fields.lookup(live, _LIVE_RULES) or {}) if _RULES in values else {}
+        if others := [name for name in present if name.lower() not in declared]:
+            message = f"outbound rules that the profile does not list stay in force: {listed(others)}"
+            hint = "List them, or end them with `az ml workspace outbound-rule remove`."
+            decision.warnings.append(self.entry.problem(message, hint, tuple(_RULES.split("."))))
+
+    def _check_links(self, live: Json | None, decision: Decision) -> None:
+        """What it is about to be linked to must exist."""
         linkable = [it for it in self.table if it.name in _COMPANIONS and not (live and it.fixed)]
-        for link in () if self.entry.existing else fields.diff(linkable, self.entry.fields, live or {}):
+        for link in fields.diff(linkable, self.entry.fields, live or {}):
             if link.path == "storage_account" and self._declared_account():
                 continue
             try:
@@ -86,7 +161,29 @@ class Workspace(ArmResource):
                 decision.unchecked.append(self.entry.problem(denied.message, denied.hint, (link.path,)))
 
     def defaults(self) -> Json:
-        return {"identity": {"type": "SystemAssigned"}, "properties": {"friendlyName": self.entry.name}}
+        properties: Json = {"friendlyName": self.entry.name}
+        if "customer_managed_key" in self.entry.fields:
+            properties["encryption"] = {"status": "Enabled"}
+        if self.entry.fields.get("provision_network_now"):
+            properties["provisionNetworkNow"] = True
+        return {"location": self.scope.location(), "identity": {"type": "SystemAssigned"}, "properties": properties}
+
+    def body(self, values: Values, base: Json | None) -> Json:
+        return _as_request(super().body(values, base))
+
+    def update(self, values: Values, live: Json, progress: Progress) -> None:
+        """A PATCH of what differs. It carries each group of settings whole, as azure-ai-ml does."""
+        if self.health(live) is Health.FAILED:
+            self.put(values, live)  # Only a PUT makes Azure provision it again.
+            return
+        groups = {it.name.partition(".")[0] for it in self.table if fields.diff([it], values, live)}
+        rows = [it for it in self.table if it.name.partition(".")[0] in groups and not it.fixed]
+        body = _as_request(fields.write(rows, values, fields.pick(live, [it.wire for it in rows])))
+        if kept := fields.lookup(body, "identity.userAssignedIdentities"):
+            # A PATCH removes only the identities that it sets to null.
+            former = fields.lookup(live, "identity.userAssignedIdentities") or {}
+            kept |= {it: None for it in former if it.lower() not in map(str.lower, kept)}
+        self.scope.arm.write("PATCH", self.ref, body)
 
     def create(self, values: Values, former: Json | None, progress: Progress) -> None:
         missing = [field.name for field in self.table if field.name in _COMPANIONS and field.name not in values]
@@ -151,6 +248,20 @@ class Workspace(ArmResource):
                 logs = self._provide("log_analytics")
                 return {"kind": "web", "properties": {"Application_Type": "web", "WorkspaceResourceId": logs}}
         return {"properties": {"sku": {"name": "PerGB2018"}}}
+
+
+def _as_request(body: Json) -> Json:
+    """Without what Azure filled in, and would refuse to be sent."""
+    identity = body.get("identity", {})
+    if (assigned := identity.pop("userAssignedIdentities", None)) and "UserAssigned" in identity["type"]:
+        identity["userAssignedIdentities"] = {resource_id: {} for resource_id in assigned}
+    if rules := fields.lookup(body, _LIVE_RULES):
+        fields.assign(body, _LIVE_RULES, outbound_rules.RULES.encode(rules))
+    return body
+
+
+def _caseless_set(items: Iterable[str]) -> str:
+    return ", ".join(sorted(item.lower() for item in items))
 
 
 def _state(live: Json | None) -> str | None:

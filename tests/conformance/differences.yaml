@@ -3,7 +3,6 @@
 - reason: >-
     The sandbox refuses by name what it does not model. The client sends none of it.
   differences:
-    - 'deployments: does not model the value ''AllowOnlyApprovedOutbound'' of the field properties.managedNetwork.isolationMode'
     - 'deployments: does not model the value ''existing'' of the field properties.parameters.containerRegistryOption'
     - 'resourcegroups: does not model the query parameter $filter'
     - 'storageaccounts/blobservices/containers: does not model the value ''Container'' of the field properties.publicAccess'
@@ -14,6 +13,12 @@
     - 'workspaces/jobs: does not model the field properties.outputs.test2.assetName, properties.outputs.test2.assetVersion'
 
 - reason: >-
+    Recorded in a test region of Azure's, whose hosts have other names.
+  differences:
+    - 'workspaces: properties.discoveryUrl differs'
+    - 'workspaces: properties.mlFlowTrackingUri differs'
+
+- reason: >-
     Regions are taken on trust, so that a new one can be rehearsed.
   differences:
     - 'resourcegroups: PUT gives 201, not 400 LocationNotAvailableForResourceGroup'
@@ -22,6 +27,8 @@
     Azure was still at work, where the sandbox's operations end at once. `provisioning_seconds` slows them.
   differences:
     - 'deployments: properties.duration is "PT0S", not "PT0.0003051S"'
+    - 'deployments: properties.duration is "PT0S", not "PT0.0007606S"'
+    - 'deployments: properties.duration is "PT0S", not "PT48.4849343S"'
     - 'deployments: properties.duration is "PT0S", not "PT58.0412787S"'
     - 'resourcegroups: DELETE gives 404 ResourceGroupNotFound, not 202'
     - 'vaults: properties.provisioningState is "Succeeded", not "RegisteringDns"'
@@ -143,6 +150,7 @@
     - 'storageaccounts/fileservices/shares: lacks properties.signedIdentifiers'
     - 'workspaces/computes: lacks properties.resourceId'
     - 'workspaces: lacks properties.EnableSoftwareBillOfMaterials'
+    - 'workspaces: lacks properties.containerRegistry'
     - 'workspaces: lacks properties.ipAllowlist'
     - 'workspaces: lacks properties.managedNetwork.changeableIsolationModes'
     - 'workspaces: lacks properties.notebookInfo'

@@ -31,6 +31,13 @@ def tag_steps(name="tags"):
     return [step(name, {"team": "speech"}, "update"), step(name, {"cost": "42"}, "update"), step(name, None, "update")]
 
 
+def assigned(name):
+    return {"user_assigned_identities": {f"{IDENTITY}/{name}": {}}}
+
+
+VAULTS, KEY_URI = f"{ELSEWHERE}/Microsoft.KeyVault/vaults", "https://kv-keys.vault.azure.net/keys/ml"
+SUBNET = f"{ELSEWHERE}/Microsoft.Network/virtualNetworks/vnet/subnets/jobs"
+ROUTES = {f"{kind}_route": {"port": 80, "path": f"/{kind}"} for kind in ("liveness", "readiness", "scoring")}
 WEEKLY = {"frequency": "week", "interval": 2, "schedule": {"hours": [9, 3], "minutes": 0, "week_days": "monday"}}
 MANAGED = {"client_id": GUIDS[0], "resource_id": f"{IDENTITY}/one"}
 OFFICER = {"roles": {"mine": {"principal": "me", "role": "Key Vault Secrets Officer", "scope": "workspace.key_vault"}}}
@@ -69,6 +76,32 @@ STORIES = {
             step("key_vault", f"{ELSEWHERE}/Microsoft.KeyVault/vaults/kv-other", REFUSED),
             step("hbi_workspace", True, REFUSED),
             step("system_datastores_auth_mode", "identity", "update"),
+        ],
+    ),
+    "guarded workspace": (
+        "workspace",
+        {"customer_managed_key": {"key_vault": f"{VAULTS}/kv-keys", "key_uri": f"{KEY_URI}/1"}},
+        [
+            step("customer_managed_key.key_uri", f"{KEY_URI}/2", "update"),
+            step("customer_managed_key.key_vault", f"{VAULTS}/kv-other", REFUSED),
+            Step("identity.type", {"identity": {"type": "system_assigned,user_assigned", **assigned("one")}}, "update"),
+            step("identity.user_assigned_identities", {f"{IDENTITY}/one": None, f"{IDENTITY}/two": {}}, "update"),
+            step("primary_user_assigned_identity", f"{IDENTITY}/two", "update"),
+            step("network_acls.default_action", "Deny", "update"),
+            step("network_acls.ip_rules", [{"value": "192.0.2.0/24"}], "update"),
+            step("serverless_compute.custom_subnet", SUBNET, "update"),
+            step("serverless_compute.no_public_ip", True, "update"),
+            step("managed_network.isolation_mode", "allow_only_approved_outbound", "update"),
+            step(
+                "managed_network.outbound_rules", [{"name": "pypi", "type": "fqdn", "destination": "a.org"}], "update"
+            ),
+            step(
+                "managed_network.outbound_rules", [{"name": "pypi", "type": "fqdn", "destination": "b.org"}], "update"
+            ),
+            step("managed_network.firewall_sku", "basic", "update"),
+            step("managed_network.isolation_mode", "allow_internet_outbound", REFUSED),
+            step("enable_data_isolation", True, REFUSED),
+            step("allow_roleassignment_on_rg", False, REFUSED),
         ],
     ),
     "storage account": (
@@ -178,6 +211,7 @@ STORIES = {
             step("image", "python:3.12", "create"),
             step("conda_file", {"dependencies": ["python=3.10", {"pip": ["numpy==1.10"]}]}, "create"),
             step("os_type", "windows", "create"),
+            step("inference_config", ROUTES, "create"),
             Step("build.path", {"image": None, "conda_file": None, "build": {"path": "docker"}}, "create"),
             step("build.dockerfile_path", "gpu.Dockerfile", "create"),
             step("description", "With a context", "update"),
@@ -255,7 +289,7 @@ STORIES = {
 
 def filled(value, sandbox):
     if isinstance(value, dict):
-        return {key: filled(item, sandbox) for key, item in value.items()}
+        return {filled(key, sandbox): filled(item, sandbox) for key, item in value.items()}
     if isinstance(value, list):
         return [filled(item, sandbox) for item in value]
     return value.replace("{subscription}", sandbox.subscription_id) if isinstance(value, str) else value
@@ -280,7 +314,7 @@ def test_each_edit_gets_the_right_action_and_converges(story, project, sandbox, 
     project.variables = {"FIRST": "first-secret", "SECOND": "second-secret"}
     beside = {"datastores": STORAGE, "secrets": OFFICER}
     project.declare(**beside.get(address.partition(".")[0], {"compute": {"gpu": CLUSTER}}))
-    project.declare(**placed(address, entry))
+    project.declare(**placed(address, filled(entry, sandbox)))
     assert actions(project.converge())[address] == "create"
 
     for field, edit, action in steps:

@@ -17,12 +17,13 @@ from reconciler.profile.checks import (
     sweeps,
     triggers,
     uploads,
+    workspace,
 )
 from reconciler.profile.draft import Draft
 
 # In this order, since each relies on the references that those before it have resolved.
 _TOPICS = (
-    *(long_paths, storage, compute, environments, uploads, data, roles, connections),
+    *(long_paths, workspace, storage, compute, environments, uploads, data, roles, connections),
     *(job_types, jobs, job_data, sweeps, pipelines, triggers, feedback, names),
 )
 

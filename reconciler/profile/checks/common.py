@@ -1,6 +1,8 @@
 """Checks that several topics share."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from reconciler.profile import paths
 from reconciler.profile.draft import Draft
@@ -12,6 +14,21 @@ def must_exist(draft: Draft, entry: Entry, at: KeyPath, path: Path) -> bool:
     if not (found := paths.exists(path)):
         draft.error(entry, at, f"{label(at)} '{paths.shown(path)}' does not exist", paths.missing_hint(path))
     return found
+
+
+def with_datastore(
+    draft: Draft, entry: Entry, at: KeyPath, fields: Mapping[str, Any], source: object
+) -> dict[str, Any]:
+    """The fields, with the `datastore` that local files go to by its name. As in CLI v2, a remote source ignores it."""
+    rest = {key: value for key, value in fields.items() if key != "datastore"}
+    if not (word := fields.get("datastore")):
+        return rest
+    if not isinstance(source, Path):
+        message = f"{label((*at, 'datastore'))} is ignored, since there are no local files to copy there"
+        draft.warn(entry, (*at, "datastore"), message, "Remove it.")
+        return rest
+    declared = draft.keyed("datastores", word)
+    return rest | {"datastore": declared.name if declared else word.removeprefix("azureml:")}
 
 
 def resolve_key(draft: Draft, entry: Entry, field: str, section: str) -> None:

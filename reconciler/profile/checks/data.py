@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from reconciler.profile import paths
-from reconciler.profile.checks.common import must_exist
+from reconciler.profile.checks.common import must_exist, with_datastore
 from reconciler.profile.draft import Draft
 from reconciler.profile.model import Entry
 from reconciler.profile.references import parse_asset_reference, parse_datastore_path
@@ -13,6 +13,9 @@ def check(draft: Draft) -> None:
     for asset in draft.section("data"):
         if "path" in asset.fields:
             _check_path(draft, asset, asset.fields["path"])
+            draft.update(
+                asset, datastore=with_datastore(draft, asset, (), asset.fields, asset.fields["path"]).get("datastore")
+            )
     for job in draft.job_parts():
         for name, value in job.fields.get("inputs", {}).items():
             if isinstance(value, dict) and isinstance(value.get("path"), str):

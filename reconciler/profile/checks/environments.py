@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from reconciler.profile import paths
-from reconciler.profile.checks.common import must_exist
+from reconciler.profile.checks.common import must_exist, with_datastore
 from reconciler.profile.draft import Draft
 from reconciler.profile.model import Entry
 
@@ -16,10 +16,15 @@ def check(draft: Draft) -> None:
     for environment in draft.section("environments"):
         if not environment.existing:
             _check_source(draft, environment, environment.fields, ())
+        draft.update(environment, datastore=_located(draft, environment, environment.fields, ()).get("datastore"))
     for job in draft.job_parts():
         if isinstance(inline := job.fields.get("environment"), dict):
             _check_source(draft, job, inline, ("environment",))
-            _drop_name(draft, job, inline)
+            draft.update(job, environment=_unnamed(draft, job, _located(draft, job, inline, ("environment",))))
+
+
+def _located(draft: Draft, entry: Entry, fields: Mapping[str, Any], at: tuple[str, ...]) -> dict[str, Any]:
+    return with_datastore(draft, entry, at, fields, fields.get("build", {}).get("path"))
 
 
 def _check_source(draft: Draft, entry: Entry, fields: Mapping[str, Any], at: tuple[str, ...]) -> None:
@@ -45,9 +50,9 @@ def _check_source(draft: Draft, entry: Entry, fields: Mapping[str, Any], at: tup
         draft.error(entry, (*at, "build", "dockerfile_path"), message, hint)
 
 
-def _drop_name(draft: Draft, job: Entry, inline: Mapping[str, Any]) -> None:
+def _unnamed(draft: Draft, job: Entry, inline: Mapping[str, Any]) -> dict[str, Any]:
     """Azure's own CLI ignores them too, so its files often have them."""
     if given := [key for key in _NAMING if key in inline]:
         message = f"an inline environment is named by its content, not by its {' and '.join(given)}"
         draft.warn(job, ("environment", given[0]), message, "To register it by name, declare it under environments.")
-        draft.update(job, environment={key: value for key, value in inline.items() if key not in _NAMING})
+    return {key: value for key, value in inline.items() if key not in _NAMING}

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from reconciler.profile import paths
-from reconciler.profile.checks.common import must_exist
+from reconciler.profile.checks.common import must_exist, with_datastore
 from reconciler.profile.draft import Draft
 from reconciler.profile.findings import label, quoted, suggest
 from reconciler.profile.model import Entry, KeyPath
@@ -29,7 +29,7 @@ def check(draft: Draft) -> None:
             continue  # Its inputs and outputs are ports, and hold no data.
         for side in ("inputs", "outputs"):
             if side in job.fields:
-                draft.update(job, **{side: {name: _typed(job, side, it) for name, it in job.fields[side].items()}})
+                draft.update(job, **{side: {name: _completed(draft, job, side, name) for name in job.fields[side]}})
         if _PIPELINE_EXPRESSION.search(job.fields.get("command", "")):
             hint = "Bind it to an input of the step, and use that." if job.step else _USE_A_PIPELINE
             draft.error(job, ("command",), "the command refers to another job", hint)
@@ -47,6 +47,11 @@ def check(draft: Draft) -> None:
 
 def _is_bound(value: str | Mapping[str, Any]) -> bool:
     return bool(bindings_in(value if isinstance(value, str) else str(value.get("path", ""))))
+
+
+def _completed(draft: Draft, job: Entry, side: str, name: str) -> str | Mapping[str, Any]:
+    value = _typed(job, side, job.fields[side][name])
+    return value if isinstance(value, str) else with_datastore(draft, job, (side, name), value, value.get("path"))
 
 
 def _typed(job: Entry, side: str, value: str | Mapping[str, Any]) -> str | Mapping[str, Any]:
@@ -94,6 +99,9 @@ def _check_input(draft: Draft, job: Entry, name: str, data: Mapping[str, Any]) -
     at = ("inputs", name, "path")
     path = data.get("path", "")
     kind = data.get("type", None if draft.declares(job, "inputs", name, "type") else _DEFAULT_TYPE["type"])
+    if "value" in data:
+        message = f"inputs.{name} has a value, and keys that belong to data"
+        draft.error(job, ("inputs", name, "value"), message, "Keep value alone, or remove it.")
     if data.get("mode", "").startswith("eval_") and kind not in (None, "mltable"):
         message = f"mode {data['mode']} is only for type mltable"
         draft.error(job, ("inputs", name, "mode"), message, "Use ro_mount or download.")

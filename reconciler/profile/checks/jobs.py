@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from reconciler.profile import paths
 from reconciler.profile.checks.common import must_exist
 from reconciler.profile.draft import Draft
 from reconciler.profile.findings import closest, quoted, suggest
@@ -10,13 +11,15 @@ from reconciler.profile.model import SERVERLESS, Entry, KeyPath
 from reconciler.profile.references import AssetReference, parse_asset_reference
 
 _EXPRESSION = re.compile(r"\$\{\{\s*(\w+)\.([^\s{}]*)\s*\}\}")
+_CLUSTER_ID = re.compile(r"(?i)(?:azureml:)?/subscriptions/.+/workspaces/(?P<workspace>[^/]+)/computes/(?P<name>[^/]+)")
+_BARE_NAME = re.compile(r"[A-Za-z][\w-]*")
 _KEYS_BY_TYPE: dict[str, dict[str, tuple[str, ...]]] = {
     "distribution": {
         "process_count_per_instance": ("pytorch", "mpi"),
         "worker_count": ("tensorflow",),
         "parameter_server_count": ("tensorflow",),
     },
-    "identity": {"client_id": ("managed",), "object_id": ("managed",), "msi_resource_id": ("managed",)},
+    "identity": {"client_id": ("managed",), "object_id": ("managed",)},
     "services": {"log_dir": ("tensor_board",), "ssh_public_keys": ("ssh",)},
 }
 
@@ -24,6 +27,8 @@ _KEYS_BY_TYPE: dict[str, dict[str, tuple[str, ...]]] = {
 def check(draft: Draft) -> None:
     for job in draft.job_parts():
         _complete_code(draft, job)
+        _add_includes(draft, draft.current(job, *job.within))
+        _drop_step_name(draft, job)
         _resolve_environment(draft, job)
         _resolve_compute(draft, job)
         _resolve_settings(draft, job)
@@ -42,6 +47,31 @@ def _complete_code(draft: Draft, job: Entry) -> None:
         must_exist(draft, job, ("code",), code)
     elif isinstance(code, dict) and "path" in code:
         must_exist(draft, job, ("code", "path"), code["path"])
+
+
+def _add_includes(draft: Draft, component: Entry) -> None:
+    if (includes := component.fields.get("additional_includes")) is None:
+        return
+    code, at = component.fields.get("code"), ("additional_includes",)
+    for index, path in enumerate(includes):
+        if path.suffix == ".zip" and not paths.exists(path):
+            message = "additional_includes cannot zip a folder"
+            draft.error(component, (*at, index), message, "Name the folder, or a zip file that exists.")
+        else:
+            must_exist(draft, component, (*at, index), path)
+    if includes and isinstance(code, dict):
+        draft.update(component, code={**code, "additional_includes": includes})
+    elif includes:
+        draft.error(component, at, "additional_includes need local code to be added to", "Set code to a folder.")
+    draft.update(component, additional_includes=None)
+
+
+def _drop_step_name(draft: Draft, step: Entry) -> None:
+    """Azure's own CLI ignores it too, so its files often have it."""
+    if step.step and not step.is_program and (name := step.fields.get("name")) is not None:
+        if name != step.step:
+            draft.warn(step, ("name",), "a step is named by its key, not by name", "Use display_name instead.")
+        draft.update(step, name=None)
 
 
 def _resolve_environment(draft: Draft, job: Entry) -> None:
@@ -83,6 +113,16 @@ def _resolve_settings(draft: Draft, job: Entry) -> None:
 def _cluster_name(draft: Draft, job: Entry, at: tuple[str, ...], word: str) -> str:
     if cluster := draft.keyed("compute", word):
         return cluster.name
+    if word.removeprefix("azureml:") == "local":
+        draft.error(job, at, f"{at[-1]} 'local' is not supported", "To run it on this machine, pass --sandbox.")
+        return word
+    if found := _CLUSTER_ID.fullmatch(word):
+        if not any(it.name.lower() == found["workspace"].lower() for it in draft.section("workspace")):
+            message = f"{at[-1]} is in another workspace, {found['workspace']}"
+            draft.error(job, at, message, "Write azureml:NAME for a cluster of this one.")
+        return found["name"]
+    if job.is_from_file(*at) and _BARE_NAME.fullmatch(word):
+        return word  # CLI v2 does without the prefix.
     match parse_asset_reference(word):
         case AssetReference(name, None, None):
             return name

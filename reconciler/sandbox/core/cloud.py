@@ -29,6 +29,7 @@ class Habits:
     preempted_nodes: int = 0
     quota_nodes: int | None = None
     core_quotas: dict[str, int] = field(default_factory=dict)
+    jobs_never_start: bool = False
     keep_bodies: bool = False
 
 

@@ -20,7 +20,7 @@ VERSION = f"{COMPONENT}/versions/{{version}}"
 
 _ANONYMOUS = "azureml_anonymous"
 _SPEC = fields(
-    "$schema _source name version display_name description is_deterministic",
+    "$schema _source name version display_name description is_deterministic additional_includes",
     type=("command",),
     tags=TAGS,
     properties=TAGS,

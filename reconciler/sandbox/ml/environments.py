@@ -17,7 +17,7 @@ VERSION_TYPE = f"{TYPE}/versions"
 ENVIRONMENT = f"{WORKSPACE}/environments/{{name}}"
 VERSION = f"{ENVIRONMENT}/versions/{{version}}"
 
-_DEFINITION = "image condaFile build osType"
+_DEFINITION = "image condaFile build osType inferenceConfig"
 _SHAPE = resources.envelope(common.LABELS | fields("latestVersion nextVersion"))
 _VERSION_SHAPE = resources.envelope(
     common.LABELS
@@ -28,6 +28,7 @@ _VERSION_SHAPE = resources.envelope(
         condaFile=str,
         build=fields(contextUri=str, dockerfilePath=str),
         osType=("Linux", "Windows"),
+        inferenceConfig=dict.fromkeys(("livenessRoute", "readinessRoute", "scoringRoute"), fields(path=str, port=int)),
         autoRebuild=("Disabled",),
     )
 )
@@ -116,7 +117,7 @@ def list_environments(call: Call) -> Response:
 def _definition(given: Json, rename: bool) -> Json:
     if ("image" in given) == ("build" in given):
         raise user_error(400, "An environment needs either an image or a build context.")
-    definition = {"osType": given.get("osType", "Linux")} | pick(given, "image")
+    definition = {"osType": given.get("osType", "Linux")} | pick(given, "image inferenceConfig")
     if "build" in given:
         required(given, "build.contextUri")
         definition |= {"build": {"dockerfilePath": "Dockerfile"} | given["build"], "condaFile": ""}

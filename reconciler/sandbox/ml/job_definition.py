@@ -24,7 +24,7 @@ COMMON_FIELDS = _LABELS | fields(
     "jobType status",
     computeId=str,
     experimentName=str,
-    services=fields("Studio Tracking"),
+    services=Each(dict),  # None is started.
     identity=fields("clientId objectId resourceId", identityType=("AMLToken", "Managed", "UserIdentity")),
     inputs=Each(
         fields(

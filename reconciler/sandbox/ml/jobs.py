@@ -60,7 +60,8 @@ def submit(cloud: Cloud, workspace: Resource, name: str, author: str, given: Jso
     job_definition.relabel(job, job_definition.labels(given))
     job.private |= notes
     cloud.store.put(job)
-    run(cloud, workspace, job).start()
+    if not cloud.habits.jobs_never_start:
+        run(cloud, workspace, job).start()
     return job
 
 

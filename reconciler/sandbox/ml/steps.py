@@ -27,6 +27,7 @@ SHAPE = fields(
     inputs=Each(fields("job_input_type value uri mode description")),
     outputs=Each(fields("job_output_type type value uri mode description")),
     environment_variables=Each(str),
+    services=Each(dict),
     trial=fields(componentId=str),
     **dict.fromkeys(("resources", "distribution", "limits", "identity", "queue_settings"), dict),
     **dict.fromkeys(("search_space", "objective", "early_termination"), dict),

@@ -12,7 +12,9 @@ from reconciler.sandbox.ml.common import user_error
 
 FIELDS = job_definition.COMMON_FIELDS | fields(
     searchSpace=dict,
-    samplingAlgorithm=fields(samplingAlgorithmType=("Random", "Grid", "Bayesian"), seed=int, rule=("Random", "Sobol")),
+    samplingAlgorithm=fields(
+        samplingAlgorithmType=("Random", "Grid", "Bayesian"), seed=int, rule=("Random", "Sobol"), logbase=("e",)
+    ),
     objective=fields(goal=("Maximize", "Minimize"), primaryMetric=str),
     limits=fields(jobLimitsType=("Sweep",), timeout=str, trialTimeout=str, maxTotalTrials=int, maxConcurrentTrials=int),
     earlyTermination=fields(
@@ -24,6 +26,7 @@ FIELDS = job_definition.COMMON_FIELDS | fields(
         truncationPercentage=int,
     ),
     trial=job_definition.PROCESS_FIELDS,
+    resources=job_definition.PROCESS_FIELDS["resources"],  # azure-ai-ml repeats the trial's here.
     queueSettings=job_definition.QUEUE,
 )
 
@@ -44,7 +47,7 @@ def definition(name: str, given: Json) -> Json:
         "objective": given["objective"],
         "limits": {"jobLimitsType": "Sweep"} | (job_definition.limits(given) or {}),
         "earlyTermination": given.get("earlyTermination"),
-        "trial": job_definition.process_definition(required(given, "trial")),
+        "trial": job_definition.process_definition(required(given, "trial") | pick(given, "resources")),
         "queueSettings": given.get("queueSettings"),
     }
 

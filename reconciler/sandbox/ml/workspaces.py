@@ -7,7 +7,7 @@ from reconciler.sandbox.arm.resources import GROUP, SUBSCRIPTION
 from reconciler.sandbox.core.clock import iso_time
 from reconciler.sandbox.core.messages import Json, Refusal, Response, json_response
 from reconciler.sandbox.core.routing import Call, Routes
-from reconciler.sandbox.core.shapes import fields, pick, required
+from reconciler.sandbox.core.shapes import Each, fields, pick, required
 from reconciler.sandbox.core.store import Resource
 from reconciler.sandbox.home import TENANT_ID
 from reconciler.sandbox.identity import roles
@@ -26,19 +26,34 @@ _CHANGEABLE = fields(
     publicNetworkAccess=("Enabled", "Disabled"),
     systemDatastoresAuthMode=("accesskey", "identity"),
     v1LegacyMode=bool,
+    networkAcls=fields(defaultAction=("Allow", "Deny"), ipRules=list),
+    serverlessComputeSettings=fields(serverlessComputeCustomSubnet=str, serverlessComputeNoPublicIP=bool),
 )
 _FIXED = fields(storageAccount=str, keyVault=str, hbiWorkspace=bool)
+_ISOLATION_MODES = ("Disabled", "AllowInternetOutbound", "AllowOnlyApprovedOutbound")
+_REQUIRED_SERVICES = (
+    *("AzureActiveDirectory", "AzureContainerRegistry", "AzureFrontDoor.FirstParty", "AzureMachineLearning"),
+    *("AzureMonitor", "AzureResourceManager", "BatchNodeManagement", "MicrosoftContainerRegistry", "VirtualNetwork"),
+)
+_RULE = fields("destination status", type=("FQDN", "PrivateEndpoint", "ServiceTag"), category=str, fqdns=list)
+# Stored and read back. The sandbox encrypts nothing, and restricts no job's network.
+_GUARDS = fields(
+    encryption=fields(status=("Enabled",), keyVaultProperties=fields(keyVaultArmId=str, keyIdentifier=str)),
+    managedNetwork=fields(
+        "status networkId", isolationMode=_ISOLATION_MODES, outboundRules=Each(_RULE), firewallSku=("Standard", "Basic")
+    ),
+)
 # Accepted and without effect, on Azure too.
 _IGNORED = fields(
     "allowRoleAssignmentOnRG tenantId provisioningState softDeleteEnabled creationTime storageHnsEnabled workspaceId "
     "privateLinkCount discoveryUrl mlFlowTrackingUri",
     allowPublicAccessWhenBehindVnet=(False,),
     enableDataIsolation=bool,
-    managedNetwork=fields("outboundRules status", isolationMode=("Disabled",)),
+    provisionNetworkNow=bool,
 )
 _OUTER = fields("sku", identity=resources.IDENTITY, kind=("Default",))
-_PUT_SHAPE = resources.tracked_envelope(_CHANGEABLE | _FIXED | _IGNORED, **_OUTER)
-_PATCH_SHAPE = resources.tracked_envelope(_CHANGEABLE | _IGNORED, **_OUTER)
+_PUT_SHAPE = resources.tracked_envelope(_CHANGEABLE | _GUARDS | _FIXED | _IGNORED, **_OUTER)
+_PATCH_SHAPE = resources.tracked_envelope(_CHANGEABLE | _GUARDS | _IGNORED, **_OUTER)
 _ROLES_ON_OWN_STORAGE = ("Storage Blob Data Contributor", "Storage File Data Privileged Contributor")
 
 routes = Routes()
@@ -113,7 +128,7 @@ def _initialise(call: Call, workspace: Resource, body: Json) -> None:
         "imageBuildCompute": None,
         "provisioningState": "Creating",
         "managedNetwork": {"isolationMode": "Disabled"},
-        "allowRoleAssignmentOnRG": True,
+        "allowRoleAssignmentOnRG": body["properties"].get("allowRoleAssignmentOnRG", True),
         "v1LegacyMode": False,
         "softDeleteEnabled": False,
         "creationTime": iso_time(),
@@ -124,15 +139,20 @@ def _initialise(call: Call, workspace: Resource, body: Json) -> None:
         "discoveryUrl": f"https://{host}/discovery",
         "mlFlowTrackingUri": f"azureml://{host}/mlflow/v1.0{workspace.id}",
         "enableDataIsolation": body["properties"].get("enableDataIsolation", False),
-    }
+    } | pick(body["properties"], "encryption")
 
 
 def _change(call: Call, workspace: Resource, body: Json) -> Response:
     changes = pick(body.get("properties", {}), " ".join(_CHANGEABLE))
     if insights := changes.get("applicationInsights"):
         changes["applicationInsights"] = _linked(call, insights).id.replace(".Insights/", ".insights/")
-    if "identity" in body:
-        resources.set_identity(call, workspace, body["identity"])
+    if network := body.get("properties", {}).get("managedNetwork"):
+        changes["managedNetwork"] = _managed_network(workspace, network)
+    if "encryption" in body.get("properties", {}):
+        _rotate_key(workspace, required(body, "properties.encryption.keyVaultProperties.keyIdentifier"))
+    if identity := body.get("identity"):
+        assigned = {id: it for id, it in identity.get("userAssignedIdentities", {}).items() if it is not None}
+        resources.set_identity(call, workspace, identity | {"userAssignedIdentities": assigned})
     is_new = "systemData" not in workspace.document
     mode = workspace.properties.get("systemDatastoresAuthMode", "accesskey")
     workspace.document |= pick(body, "tags")
@@ -145,6 +165,32 @@ def _change(call: Call, workspace: Resource, body: Json) -> Response:
     resources.stamp(call, workspace)
     call.store.put(workspace)
     return _accepted(operations.begin(call, operations.WORKSPACE_STATUS, workspace, "provision"))
+
+
+def _managed_network(workspace: Resource, given: Json) -> Json:
+    present, mode = workspace.properties["managedNetwork"], required(given, "isolationMode")
+    if _ISOLATION_MODES.index(mode) < _ISOLATION_MODES.index(present["isolationMode"]):
+        raise Refusal(400, "BadRequest", f"The isolation mode cannot change from {present['isolationMode']} to {mode}.")
+    if mode == "Disabled":
+        return {"isolationMode": mode}
+    rules = {name: {"category": "UserDefined"} | rule for name, rule in given.get("outboundRules", {}).items()}
+    if any(rule["category"] != "UserDefined" for rule in rules.values()):
+        raise Refusal(400, "BadRequest", "Only user-defined outbound rules can be set.")
+    for link, part in (("keyVault", "vault"), ("storageAccount", "blob"), ("storageAccount", "file")):
+        target = {"serviceResourceId": workspace.properties[link], "subresourceTarget": part, "sparkEnabled": True}
+        name = f"__SYS_PE_{workspace.properties[link].rpartition('/')[2]}_{part}"
+        rules[name] = {"type": "PrivateEndpoint", "destination": target, "category": "Required"}
+    for tag in _REQUIRED_SERVICES if mode == "AllowOnlyApprovedOutbound" else ():
+        target = {"serviceTag": tag, "protocol": "*", "portRanges": "*"}
+        rules[f"__SYS_ST_{tag}"] = {"type": "ServiceTag", "destination": target, "category": "Required"}
+    shown = {name: rule | {"status": "Inactive"} for name, rule in rules.items()}
+    return {"networkId": str(uuid.uuid4()), **present, **given, "outboundRules": shown}
+
+
+def _rotate_key(workspace: Resource, key: str) -> None:
+    if "encryption" not in workspace.properties:
+        raise Refusal(400, "BadRequest", "A customer-managed key cannot be added to an existing workspace.")
+    workspace.properties["encryption"]["keyVaultProperties"]["keyIdentifier"] = key
 
 
 def _linked(call: Call, id: str) -> Resource:
