@@ -88,7 +88,7 @@ def _prepare(
     turn = turn_of(scope.record) if notes_turn else None
     appraisal = None if intent.destroy else Appraisal(scope)
     plan, work = make_plan(profile, scope.record, () if intent.destroy else scope.planned, lambda: removals(scope))
-    plan = appraisal.added_to(plan, work.decisions) if appraisal else plan
+    plan = appraisal.added_to(plan, work) if appraisal else plan
     replay, doubts = (None, []) if plan.errors else replay_of(scope)
     return Operation(replace(plan, warnings=(*plan.warnings, *doubts)), scope, work, turn, replay)
 

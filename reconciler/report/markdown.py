@@ -104,7 +104,7 @@ def _background(plan: Plan, verbose: bool) -> list[Section]:
     names = {job.address: job.name for job in plan.jobs}
     details = (_details(change, names.get(change.address), verbose) for change in plan.changes)
     return [
-        Section("No longer declared", [f"- {code(it.address)}: {prose(it.reason)}" for it in plan.leftovers], _CONTEXT),
+        Section("Left in Azure", [f"- {code(it.address)}: {prose(it.reason)}" for it in plan.leftovers], _CONTEXT),
         Section("Schedules", [f"- {code(it.address)}: {text.firings(it)}" for it in plan.schedules], _CONTEXT),
         Section("Details", list(filter(None, details)), _DETAIL, folded=True),
     ]

@@ -1,7 +1,7 @@
 """What a plan as a whole costs, and whether it fits the budget and the quota."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from reconciler.cloud.offers import Offers
 from reconciler.concurrency import parallel_map
+from reconciler.engine.planner import Work
 from reconciler.engine.redaction import masked
 from reconciler.engine.resource import Decision
 from reconciler.engine.values import Action, Cost, Plan
@@ -19,6 +20,7 @@ from reconciler.resources.costs import Costing
 from reconciler.resources.job import Job
 from reconciler.resources.machines import Fleet
 from reconciler.resources.preflight import Preflight, Sizing
+from reconciler.resources.removal.removal import Removal
 from reconciler.resources.schedule import Schedule
 from reconciler.resources.scope import WORKSPACE, Scope
 from reconciler.resources.workloads import Start, Workload, demands_of
@@ -42,13 +44,14 @@ class Appraisal:
         ):
             threading.Thread(target=self._read_ahead, daemon=True).start()
 
-    def added_to(self, plan: Plan, decisions: Mapping[str, Decision]) -> Plan:
+    def added_to(self, plan: Plan, work: Work) -> Plan:
+        decisions = work.decisions
         if WORKSPACE not in decisions or decisions[WORKSPACE].errors:
             return plan
         sound = {address: decision for address, decision in decisions.items() if not decision.errors}
         spenders = (it for it in self._scope.planned if isinstance(it, Job | Schedule) and it.address in sound)
         workloads = [workload for it in spenders if (workload := it.workload(sound[it.address]))]
-        costs, found = self.of(self._sizings(sound), workloads)
+        costs, found = self.of([*self._sizings(sound), *_left_over(work)], workloads)
         appraised = masked(
             Plan((), (), (), tuple(found.unchecked), tuple(found.warnings), tuple(found.errors), costs=tuple(costs)),
             self._scope.profile.masker,
@@ -100,6 +103,14 @@ class Appraisal:
     def _read_ahead(self) -> None:
         with suppress(ReconcileError):
             self._offers.sizes(REGION.normalise(self._scope.location()))
+
+
+def _left_over(work: Work) -> Iterator[Sizing]:
+    """Clusters that the profile owns and has dropped keep their minimum nodes until they are pruned."""
+    for address in (address for address, decision in work.decisions.items() if decision.leftover):
+        if isinstance(it := work.resources[address], Removal) and isinstance(it.thing, Cluster):
+            fleet = fleet_of(_quietly(Cluster.read, it.thing))
+            yield from [Sizing(it.entry, fleet, fleet, False)] if fleet and fleet.least else ()
 
 
 def _quietly(read: Callable[[T], R], what: T) -> R | None:

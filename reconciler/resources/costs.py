@@ -50,7 +50,8 @@ class Costing:
             dearest = [entry for entry, it in sorted(spending, key=lambda pair: -(pair[1].usd or 0)) if it.usd]
             whose = listed([entry.name for entry in dearest])
             message = f"the minimum nodes of {whose} can cost {dollars(total)} a month, which is over {rule}"
-            self._findings.errors.append(dearest[0].problem(message, "Lower min_instances, or raise the budget.", at))
+            hint = "Lower min_instances, prune what is no longer declared, or raise the budget."
+            self._findings.errors.append(dearest[0].problem(message, hint, at))
 
     def add(self, workload: Workload, demands: Sequence[Demand]) -> None:
         run = self._run(demands)

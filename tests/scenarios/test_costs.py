@@ -101,6 +101,10 @@ def test_every_kind_of_spending_is_priced_and_held_to_the_budget(project, portal
         "a firing can cost $3.00, which is over budget.per_job of $2.00: 1 node-hour of Standard_NC6s_v3 at $3.00",
     ]
 
+    project.declare(jobs=None, schedules=None, compute={"cpu": None}, budget={"idle_per_month": 0})
+    assert faulted(project.plan(code=1)["errors"]) == ["compute.cpu"]
+    assert amounts(project.plan("--prune")) == {"compute.gpu": 0, "compute.spot": 0}
+
 
 def test_a_budget_stops_only_what_would_spend(project, portal, sandbox):
     project.declare_job(**HOUR)
