@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-live lint bench bench-logs bench-sync
+.PHONY: demo test test-live lint bench bench-logs bench-scale bench-sync
 
 demo: $(INSTALLED)
 	$(BIN)/reconcile apply profiles/quickstart.yaml --sandbox
@@ -25,6 +25,9 @@ bench: $(INSTALLED)
 
 bench-logs: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.follow_log
+
+bench-scale: $(INSTALLED)
+	$(BIN)/python -m tests.benchmarks.scale
 
 bench-sync: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.sync $(ROWS)

@@ -13,6 +13,7 @@ from azure.core.rest import HttpRequest, HttpResponse
 from reconciler.cloud.endpoints import Cloud
 from reconciler.cloud.failures import Refused, explanation
 from reconciler.cloud.http import Http
+from reconciler.cloud.pacing import Pacing
 from reconciler.cloud.remedies import with_remedy
 from reconciler.cloud.roles import management_denial
 from reconciler.cloud.tokens import Tokens
@@ -46,6 +47,7 @@ class Arm:
         self._transport = transport
         self._http = Http(transport)
         self._reads = Memo()
+        self._pacing = Pacing()
         self._slots = threading.Semaphore(_REQUESTS_AT_ONCE)
 
     def get(self, ref: Ref) -> Json | None:
@@ -171,6 +173,7 @@ class Arm:
         scope = self._cloud.management_scope
         try:
             with self._slots:
+                self._transport.sleep(self._pacing.seconds_before(method))
                 return self._http.send_as(self._tokens, scope, HttpRequest(method, url, json=body))
         except Refused as refused:
             if refused.status == 403 and refused.code in ("AuthorizationFailed", "UserError", "Forbidden", ""):

@@ -11,6 +11,7 @@ from reconciler.sandbox.arm import (
     operations,
     policies,
     subscriptions,
+    throttling,
     vaults,
     volumes,
 )
@@ -60,6 +61,7 @@ def serve(cloud: Cloud, request: Request) -> Response:
     if "api-version" not in request.query:
         message = "The api-version query parameter (?api-version=) is required for all requests."
         raise Refusal(400, "MissingApiVersionParameter", message)
+    throttling.draw(call)
     if match := re.match("(?i)/+subscriptions/([^/]+)", request.path):
         subscriptions.admit(cloud.store, match[1])
     if route.needs_role:

@@ -30,6 +30,7 @@ class Habits:
     quota_nodes: int | None = None
     core_quotas: dict[str, int] = field(default_factory=dict)
     jobs_never_start: bool = False
+    rate_limits: bool = False
     keep_bodies: bool = False
 
 
@@ -61,6 +62,7 @@ class Cloud:
     habits: Habits = field(default_factory=Habits)
     runs: list[ActiveRun] = field(default_factory=list)  # In order of submission; guarded by the store's transaction.
     expired_tokens: set[str] = field(default_factory=set)  # Before their time, by a fault.
+    buckets: dict[tuple[str, str], tuple[float, float]] = field(default_factory=dict)  # Tokens, and when counted.
     stopping: bool = False
 
     def runs_on(self, cluster_id: str) -> list[ActiveRun]:

@@ -66,6 +66,7 @@ class Control:
         self._cloud.stopping = False
         self._cloud.store.load(Path(directory) if directory else None)
         self._cloud.habits = Habits()
+        self._cloud.buckets.clear()
         clock.set_ahead(0)
         take_up_state(self._cloud, self._marker["client_secret"])
         for memory in (self._gateway.faults, self._gateway.log, self._gateway.bodies, self._cloud.expired_tokens):

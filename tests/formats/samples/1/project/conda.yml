@@ -1,0 +1,3 @@
+name: base
+channels: [conda-forge]
+dependencies: [python=3.11]

@@ -1,0 +1,1 @@
+echo "trained with $1" > "$2/model.txt"
