@@ -1,5 +1,6 @@
-"""The commit that a profile comes from, for the record and for a job's properties."""
+"""The repository and the commit that a profile comes from."""
 
+import os
 import re
 import subprocess
 from dataclasses import dataclass
@@ -39,6 +40,24 @@ def is_ancestor(folder: Path, older: str, newer: str) -> bool | None:
 def is_shallow(folder: Path) -> bool:
     answer = _git(folder, "rev-parse", "--is-shallow-repository")
     return answer is not None and answer.stdout.strip() == b"true"
+
+
+def root_of(folder: Path) -> Path | None:
+    root = _printed(folder, "rev-parse", "--show-toplevel")
+    return Path(root).resolve() if root else None
+
+
+def default_branch(folder: Path) -> str | None:
+    """The remote's, else one of the usual two, else the one checked out."""
+    if remote := _printed(folder, "symbolic-ref", "refs/remotes/origin/HEAD"):
+        return remote.removeprefix("refs/remotes/origin/")
+    usual = (name for name in ("main", "master") if _printed(folder, "rev-parse", "--verify", f"refs/heads/{name}"))
+    return next(usual, None) or _printed(folder, "branch", "--show-current")
+
+
+def _printed(folder: Path, *arguments: str) -> str | None:
+    answer = _git(folder, *arguments)
+    return os.fsdecode(answer.stdout).rstrip("\r\n") or None if answer and not answer.returncode else None
 
 
 def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes] | None:

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 import click
 
-from reconciler.cli import control, follow, importing, inspect, offline, reconcile, rehearse, sandbox
+from reconciler.cli import control, follow, importing, init, inspect, offline, reconcile, rehearse, sandbox
 from reconciler.cli.exit_codes import Exit
 from reconciler.errors import explained
 
@@ -39,7 +39,7 @@ for command in (
         sandbox.sandbox,
     ),
     *(inspect.status, inspect.runs, inspect.describe, follow.watch, follow.logs),
-    *(control.submit, control.cancel, control.download, rehearse.test, importing.import_),
+    *(control.submit, control.cancel, control.download, rehearse.test, importing.import_, init.init),
 ):
     cli.add_command(command)
 

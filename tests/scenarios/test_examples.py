@@ -115,6 +115,7 @@ def test_installed_outside_the_checkout_it_runs_a_profile(project, tmp_path, ori
     assert done.stdout.endswith("Applied: 2 created.\n"), done.stderr
     assert (packages / "reconciler/py.typed").exists()
     assert (packages / "reconciler/schemas/plan.schema.json").exists()
+    subprocess.run([scripts / "reconcile", "init", tmp_path / "new", "--ci", "github"], check=True)
 
 
 def test_the_live_target_passes_in_the_sandbox_and_leaves_nothing(portal):

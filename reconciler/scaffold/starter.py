@@ -1,0 +1,68 @@
+"""Finds a project's profile, or gives the files of a small one that trains at once."""
+
+import random
+import re
+import unicodedata
+from pathlib import Path
+
+from reconciler.errors import ReconcileError
+from reconciler.scaffold.files import taken, template
+from reconciler.wording import listed
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+_OWN_NAMES = ("src", "data", "out", "conda.yml", ".gitignore", ".gitattributes")
+_ASIDE = "starter"
+_LONGEST_NAME = 29  # Azure allows a workspace 33 characters, and "mlw-" takes four.
+
+
+def profile_path(given: Path) -> Path:
+    """Where the profile is, or will be."""
+    if given.is_file() or (given.suffix.lower() in _SUFFIXES and not given.is_dir()):
+        return given
+    usual = given / "profile.yaml"
+    if taken(usual) or not given.is_dir():
+        return usual
+    found = sorted(path for path in given.iterdir() if _looks_like_profile(path))
+    if len(found) > 1:
+        names = listed([path.name for path in found])
+        raise ReconcileError(f"{given.resolve()} holds several profiles: {names}", "Name the one that you mean.")
+    return found[0] if found else usual
+
+
+def _looks_like_profile(path: Path) -> bool:
+    if path.suffix.lower() not in _SUFFIXES or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        head = file.read(1 << 16).replace(b"\0", b"")  # Which makes UTF-16 readable enough.
+    return all(re.search(rb'(?m)(^\W{0,3}|")%b"?\s*:' % key, head) for key in (b"version", b"name", b"workspace"))
+
+
+def starter_files(profile: Path) -> dict[Path, str]:
+    """The profile comes last, so that it is there only when all that it names is."""
+    if profile.suffix.lower() == ".json":
+        raise ReconcileError(f"{profile} does not exist", "A new profile is YAML: end its name with .yaml.")
+    # Among the user's own code and data, the starter would upload them.
+    aside = any(taken(profile.parent / name) for name in _OWN_NAMES)
+    folder = profile.parent / _ASIDE if aside else profile.parent
+    if aside and taken(folder):
+        raise ReconcileError(f"{folder} is in the way of the starter's files", "Name a new folder: reconcile init ml")
+    values = {"name": _name_for(profile.resolve().parent), "folder": f"{_ASIDE}/" if aside else ""}
+    return {
+        folder / "src/train.py": template("starter/train.py.txt"),
+        folder / "data/points.csv": _points(),
+        folder / "conda.yml": template("starter/conda.yml"),
+        folder / ".gitignore": template("starter/gitignore"),
+        folder / ".gitattributes": template("starter/gitattributes"),
+        profile: template("starter/profile.yaml", **values),
+    }
+
+
+def _name_for(folder: Path) -> str:
+    plain = unicodedata.normalize("NFKD", folder.name).encode("ascii", "ignore").decode().lower()
+    return "-".join(re.findall("[a-z0-9]+", plain))[:_LONGEST_NAME].rstrip("-") or "project"
+
+
+def _points() -> str:
+    """Noisy points along y = 3x + 1."""
+    noise = random.Random(0)
+    return "x,y\n" + "".join(f"{x / 20},{3 * x / 20 + 1 + noise.uniform(-0.2, 0.2):.3f}\n" for x in range(-20, 21))

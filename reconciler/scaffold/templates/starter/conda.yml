@@ -1,0 +1,4 @@
+name: train
+channels: [conda-forge]
+dependencies:
+  - python=3.12

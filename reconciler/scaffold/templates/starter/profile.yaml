@@ -1,0 +1,49 @@
+# Rehearse this profile on your own machine: reconcile apply PROFILE --sandbox
+# On Azure it needs the Contributor role, and quota for four CPU cores.
+version: 1
+name: <<name>>
+
+workspace:
+  name: mlw-<<name>>
+  resource_group: rg-<<name>>
+  location: westeurope
+
+budget: # In dollars. A plan that could cost more is blocked.
+  per_job: 10
+  idle_per_month: 0
+
+compute:
+  cpu:
+    size: Standard_DS3_v2 # For a GPU, try Standard_NC4as_T4_v3.
+    min_instances: 0
+    max_instances: 1
+
+environments:
+  train:
+    image: mcr.microsoft.com/azureml/openmpi5.0-ubuntu24.04
+    conda_file: <<folder>>conda.yml
+
+uploads:
+  points:
+    source: <<folder>>data
+    datastore: workspaceblobstore
+    path: points
+
+jobs:
+  train: # Runs once, and again whenever its code, data, environment or settings change.
+    code: <<folder>>src
+    command: python train.py --data ${{inputs.data}} --lr ${{inputs.lr}} --model ${{outputs.model}}
+    environment: train
+    compute: cpu
+    inputs:
+      data:
+        type: uri_folder
+        path: azureml://datastores/workspaceblobstore/paths/points
+      lr: 0.1
+    outputs:
+      model:
+        type: uri_folder
+    limits:
+      timeout: 15m
+    download:
+      model: <<folder>>out/model

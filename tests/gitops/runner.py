@@ -1,0 +1,177 @@
+"""What GitHub and Azure DevOps have in common: a repository with pull requests, a machine to run steps on, an API."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from dataclasses import dataclass, field
+from pathlib import Path
+from unittest.mock import patch
+from urllib.parse import parse_qsl, urlsplit
+
+import yaml
+
+from reconciler.cli import run
+
+SOURCE = "git+https://git.example/reconcile@0123abc"
+
+# Hands the command to the test's own process, which saves each step a second or more of imports.
+_RECONCILE = f"""#!{sys.executable} -IS
+import json, os, socket, sys
+channel = socket.create_connection(("127.0.0.1", int(os.environ["TEST_PORT"]))).makefile("rw")
+print(json.dumps([sys.argv[1:], os.getcwd(), dict(os.environ)]), file=channel, flush=True)
+code = int(channel.readline())
+for name, stream in (("out", sys.stdout), ("err", sys.stderr)):
+    stream.buffer.write(open(f"{{sys.argv[0]}}.{{name}}", "rb").read())
+sys.exit(code)
+"""
+_PIP = f"""#!/bin/sh
+[ "$*" = "install --quiet aml-reconciler @ {SOURCE}" ] && mv "$0.reconcile" "${{0%pip}}reconcile"
+"""
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    done = subprocess.run(["git", *identity, *arguments], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+@dataclass
+class Pull:
+    number: int
+    head: str
+    fork: bool = False
+    merged_as: str | None = None
+    comments: list = field(default_factory=list)
+    """Of [author, text]."""
+
+
+class Machine:
+    """A fresh one for each job. `reconcile` is there once the pipeline has installed it."""
+
+    def __init__(self, folder):
+        self.work, self.temp, self.bin = folder / "work/vision", folder / "temp", folder / "bin"
+        for made in (self.work, self.temp, self.bin):
+            made.mkdir(parents=True)
+        for name, text in (("pip", _PIP), ("pip.reconcile", _RECONCILE)):
+            (self.bin / name).write_text(text)
+            (self.bin / name).chmod(0o755)
+        self.cache = folder / "cache"
+        self.ok, self.log = True, ""
+
+    def check_out(self, origin, commit, depth):
+        git(self.work, "init", "-q")
+        everything = ["+refs/heads/*:refs/remotes/origin/*"] if depth == 0 else [f"--depth={depth}"]
+        git(self.work, "fetch", "-q", origin.as_uri(), commit, *everything)
+        git(self.work, "checkout", "-q", commit)
+
+    def shell(self, script, variables, *options):
+        """Returns what it printed."""
+        with socket.create_server(("127.0.0.1", 0)) as server, (self.bin / "log").open("w+") as log:
+            server.settimeout(0.01)
+            ours = {"PATH": f"{self.bin}:{os.defpath}:{os.environ['PATH']}", "RECONCILE_CACHE_DIR": str(self.cache)}
+            ours |= {"TEST_PORT": str(server.getsockname()[1]), "NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
+            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            step = subprocess.Popen(["bash", *options, "-c", script], cwd=self.work, env=variables | ours, **streams)
+            while step.poll() is None:
+                try:
+                    connection, _ = server.accept()
+                except TimeoutError:
+                    continue
+                with connection, connection.makefile("rw") as channel:
+                    print(self._reconcile(*json.loads(channel.readline())), file=channel)
+            log.seek(0)
+            printed = log.read()
+        self.ok &= step.returncode == 0
+        self.log += printed
+        return printed
+
+    def _reconcile(self, arguments, folder, variables):
+        with (
+            (self.bin / "reconcile.out").open("w", encoding="utf-8") as out,
+            (self.bin / "reconcile.err").open("w", encoding="utf-8") as err,
+            patch.dict(os.environ, variables, clear=True),
+            chdir(folder),
+            redirect_stdout(out),
+            redirect_stderr(err),
+        ):
+            return run(arguments)
+
+
+class Host:
+    """Subclasses run the pipeline for each event, and return the `Machine` that it ran on."""
+
+    pipelines: str
+    routes: dict
+    """By "METHOD path-regex". Each takes the caller's token, the query, the body and the groups of the regex."""
+
+    def __init__(self, origin: Path, scratch: Path, sandbox, guide):
+        self.origin, self.scratch, self.sandbox, self.guide = origin, scratch, sandbox, guide
+        self.pulls, self.artifacts, self.machines, self.url = {}, [], 0, None
+        self.network = {k: v for k, v in sandbox.environment({}).items() if not k.startswith("AZURE_")}
+
+    @property
+    def main(self):
+        return git(self.origin, "rev-parse", "main")
+
+    def commit(self, branch, files):
+        git(self.origin, "checkout", "-q", *([] if git(self.origin, "branch", "--list", branch) else ["-b"]), branch)
+        for name, text in files.items():
+            (self.origin / name).write_text(text)
+        git(self.origin, "add", ".")
+        git(self.origin, "commit", "-qm", "$(exit 1) `exit 1`")
+        commit = git(self.origin, "rev-parse", "HEAD")
+        git(self.origin, "checkout", "-q", "main")
+        return commit
+
+    def propose(self, number, files, fork=False):
+        """Opens or updates a pull request. Its run sees the merge that would be."""
+        head = self.commit(f"change-{number}", files)
+        pull = self.pulls.setdefault(number, Pull(number, head, fork))
+        pull.head = head
+        git(self.origin, "checkout", "-q", "--detach")
+        git(self.origin, "merge", "-q", "--no-ff", "-m", "Trial", head)
+        git(self.origin, "update-ref", f"refs/pull/{number}/merge", "HEAD")
+        git(self.origin, "checkout", "-q", "main")
+        return self.on_pull(pull, git(self.origin, "rev-parse", f"refs/pull/{number}/merge"))
+
+    def merge(self, number):
+        git(self.origin, "merge", "-q", "--squash", self.pulls[number].head)
+        git(self.origin, "commit", "-qm", f"Merge {number}")
+        self.pulls[number].merged_as = self.main
+        return self.on_push(self.main)
+
+    def comment(self, number):
+        (text,) = [text for author, text in self.pulls[number].comments if author == "pipeline"]
+        return text
+
+    def pipeline_at(self, commit):
+        return yaml.safe_load(git(self.origin, "show", f"{commit}:{self.pipelines}/reconcile-vision.yml"))
+
+    def new_machine(self):
+        self.machines += 1
+        return Machine(self.scratch / str(self.machines))
+
+    def answer(self, request):
+        url, length = urlsplit(request.path), int(request.headers["Content-Length"] or 0)
+        body = json.loads(request.rfile.read(length) or "null")
+        token = (request.headers["Authorization"] or "").removeprefix("Bearer ")
+        for route, handler in self.routes.items():
+            if found := re.fullmatch(route, f"{request.command} {url.path}"):
+                try:
+                    reply = handler(self, token, dict(parse_qsl(url.query)), body, *found.groups())
+                except PermissionError:
+                    return 403, {}, b""
+                if isinstance(reply, tuple):
+                    return reply
+                return 200, {"Content-Type": "application/json"}, json.dumps(reply).encode()
+        return 404, {}, b""
+
+
+def require(allowed):
+    if not allowed:
+        raise PermissionError

@@ -1,0 +1,192 @@
+"""`reconcile init`, and what linters say of the pipelines that it writes."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from reconciler.cli import run
+from tests.gitops.runner import git
+from tests.support.project import CHECKOUT
+
+PROFILE = """\
+version: 1
+name: vision
+workspace: {name: mlw-vision, resource_group: rg-vision, location: westeurope}
+jobs:
+  once: {command: echo, environment: "azureml:base@latest"}
+  train: {command: echo, environment: "azureml:base@latest", rerun_on: ["azureml://datastores/raw/paths/in"]}
+overlays:
+  prod: {workspace: {name: mlw-prod}}
+"""
+WORKFLOW = Path(".github/workflows/reconcile-vision.yml")
+
+
+@pytest.fixture
+def init(tmp_path, monkeypatch, capsys):
+    (tmp_path / "vision").mkdir()
+    monkeypatch.chdir(tmp_path / "vision")
+
+    def command(*arguments, code=0):
+        ended = run(["init", *arguments])
+        printed = capsys.readouterr()
+        assert ended == code, printed.err
+        return printed.err if code else printed.out
+
+    return command
+
+
+def write(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+
+
+def tree():
+    return {str(it): it.read_text() for it in Path().rglob("*") if it.is_file() and ".git" not in it.parts}
+
+
+def test_a_new_project_trains_by_the_command_that_init_prints(init, sandbox):
+    last = init("Mein Größtes Projekt, with a name too long for Azure").splitlines()[-1]
+    _, *arguments = shlex.split(last)
+
+    assert (arguments[-1], run(arguments)) == ("--sandbox", 0)
+
+    (model,) = Path().glob("*/out/model/model.json")
+    assert json.loads(model.read_text()) == pytest.approx({"slope": 3, "intercept": 1}, abs=0.05)
+
+
+def test_among_a_users_files_the_starter_keeps_to_a_folder_of_its_own(init):
+    theirs = {"src/train.py": "mine", "data/private.csv": "mine", ".gitignore": "mine", str(WORKFLOW): "mine"}
+    write(theirs)
+
+    assert f"Kept {WORKFLOW}" in init("--ci", "github")
+
+    assert theirs.items() <= tree().items()
+    profile = yaml.safe_load(Path("profile.yaml").read_text())
+    assert (profile["uploads"]["points"]["source"], profile["jobs"]["train"]["code"]) == ("starter/data", "starter/src")
+    before = tree()
+    assert "Nothing to add" in init()
+    Path("profile.yaml").unlink()
+    assert "starter is in the way" in init(code=1)
+    assert tree() == {name: text for name, text in before.items() if name != "profile.yaml"}
+
+
+def test_a_link_that_leads_nowhere_is_not_written_through(init):
+    write({"ml.yaml": PROFILE})
+    WORKFLOW.parent.mkdir(parents=True)
+    WORKFLOW.symlink_to(Path("elsewhere").resolve())
+    assert "Kept" in init("--ci", "github")
+    assert not Path("elsewhere").exists()
+
+
+def test_an_existing_profile_gets_only_a_pipeline_at_the_repositorys_root(init, monkeypatch):
+    write({"my infra/ml.yaml": PROFILE, "my infra/conda.yml": "name: x"})
+    git(".", "init", "-b", "trunk")
+    before, root = tree(), Path.cwd()
+    monkeypatch.chdir("my infra")
+
+    assert "merged into trunk" in init("--ci", "github", "--overlay", "prod")
+
+    monkeypatch.chdir(root)
+    (added,) = tree().keys() - before.keys()
+    assert added == ".github/workflows/reconcile-vision-prod.yml"
+    workflow = yaml.safe_load(Path(added).read_text())
+    assert workflow[True]["push"] == {"branches": ["trunk"]}
+    assert len(workflow[True]["schedule"]) == 2
+    timed = shlex.split(workflow["jobs"]["data"]["steps"][-1]["run"])
+    assert (timed[2:5], timed[-3:]) == (
+        ["my infra/ml.yaml", "--overlay", "prod"],
+        ["--no-wait", "--only", "jobs.train"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments", "complaint"),
+    [
+        ({"a.yaml": PROFILE, "b.json": json.dumps(yaml.safe_load(PROFILE))}, [], "several profiles: a.yaml and b.json"),
+        ({"profile.yaml": "version: 1"}, [], "profile.yaml:1:1"),
+        ({"profile.yaml": PROFILE}, ["--overlay", "prd"], "prod"),
+        ({"$(id).yaml": PROFILE}, [], "cannot be written into a pipeline"),
+        ({}, ["--overlay", "prod"], "a profile that exists"),
+        ({}, ["new.json"], "A new profile is YAML"),
+        ({"file": ""}, ["file/project"], "Not a directory"),
+    ],
+)
+def test_bad_input_is_explained_and_nothing_is_written(init, files, arguments, complaint):
+    write(files)
+    assert complaint in init("--ci", "github", *arguments, code=1)
+    assert tree() == files
+
+
+GIT = {"vcs_info": {"vcs": "git", "commit_id": "0123abc", "requested_revision": "main"}}
+
+
+@pytest.mark.parametrize(
+    ("origin", "source"),
+    [
+        ({"url": "https://git.example/r.git", **GIT}, "git+https://git.example/r.git@0123abc"),
+        (
+            {"url": "https://git.example/r", "subdirectory": "s", **GIT},
+            "git+https://git.example/r@0123abc#subdirectory=s",
+        ),
+        (
+            {"url": "https://x.example/r.whl", "archive_info": {"hashes": {"sha256": "ab"}}},
+            "https://x.example/r.whl#sha256=ab",
+        ),
+        ({"url": "https://x.example/r.whl?sig=hunter2", "archive_info": {"hashes": {"sha256": "ab"}}}, None),
+        ({"url": "https://me:hunter2@git.example/r", **GIT}, None),
+        ({"url": "ssh://git@git.example/r", **GIT}, None),
+        ({"url": "file:///home/me/r", "dir_info": {}}, None),
+        ({}, None),
+    ],
+)
+def test_the_pipeline_installs_from_where_this_copy_came_from_or_asks(init, tmp_path, monkeypatch, origin, source):
+    record = tmp_path / "site/aml_reconciler-1.dist-info"
+    write({record / "METADATA": "Name: aml-reconciler\n", record / "direct_url.json": json.dumps(origin)})
+    monkeypatch.syspath_prepend(record.parent)
+
+    printed = init("--ci", "github")
+
+    step = yaml.safe_load(WORKFLOW.read_text())["jobs"]["plan"]["steps"][2]
+    assert step["env"] == {"SOURCE": source or "${{ vars.RECONCILE_SOURCE }}"}
+    assert (source or "Set its variable RECONCILE_SOURCE") in printed
+
+
+def linter(name):
+    found = shutil.which(name, path=os.pathsep.join([str(CHECKOUT / ".venv/tools/bin"), os.environ["PATH"]]))
+    if not found:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{name} is missing; .ci/run installs it")
+    return found
+
+
+def lint(*command, text=None):
+    done = subprocess.run(command, input=text, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_workflow_passes_actionlint(init):
+    write({"my infra/ml.yaml": PROFILE})
+    init("--ci", "github")
+    init("my infra", "--ci", "github", "--overlay", "prod")
+    first, second = Path().rglob("workflows/*.yml")
+    lint(linter("actionlint"), "-shellcheck", linter("shellcheck"), first, second)
+
+
+def test_the_scripts_for_azure_pipelines_pass_shellcheck(init):
+    def scripts(node):
+        for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+            if key in ("bash", "inlineScript"):
+                yield f"(\n{value})\n"
+            elif isinstance(value, dict | list):
+                yield from scripts(value)
+
+    init("--ci", "azure-pipelines")
+    found = list(scripts(yaml.safe_load(Path(".azure-pipelines/reconcile-vision.yml").read_text())))
+    assert len(found) > 5
+    lint(linter("shellcheck"), "--shell=bash", "-", text="".join(found))

@@ -1,0 +1,147 @@
+"""A team's first weeks with each generated pipeline, set up as docs/gitops.md says."""
+
+import json
+import re
+
+import pytest
+
+from reconciler.cli import run
+from tests.gitops.azure_devops import AzureDevOps
+from tests.gitops.github import GitHub
+from tests.gitops.guide import Guide
+from tests.gitops.runner import git
+from tests.support.portal import writes
+from tests.support.web import web_server
+
+HOSTS = {"github": GitHub, "azure-pipelines": AzureDevOps}
+
+
+@pytest.fixture
+def host(request, tmp_path, sandbox, portal):
+    origin = tmp_path / "vision"
+    git(tmp_path, "init", "-b", "main", "vision")
+    git(origin, "commit", "--allow-empty", "-m", "Begin")
+    assert run(["init", str(origin), "--ci", request.param]) == 0
+    portal.workspace = portal.workspace.replace("-test", "-vision")
+    host = HOSTS[request.param](origin, tmp_path / "machines", sandbox, Guide(portal))
+    with web_server(host.answer) as server:
+        host.url = server.url
+        yield host
+
+
+def edited(host, old, new, file="profile.yaml"):
+    text = (host.origin / file).read_text()
+    assert old in text
+    return {file: text.replace(old, new)}
+
+
+def passes(machine):
+    assert machine.ok, machine.log
+
+
+def fails(machine, why):
+    assert not machine.ok and why in machine.log, machine.log
+
+
+def most_nodes(portal):
+    return portal.cluster("cpu")["scaleSettings"]["maxNodeCount"]
+
+
+@pytest.mark.parametrize("host", HOSTS, indirect=True)
+def test_from_the_first_pull_request_to_a_replayed_run(host, portal, sandbox):
+    # A pull request gets one comment, which follows its commits. Nothing is written.
+    sandbox.clear_requests()
+    passes(host.propose(1, {}))
+    assert "jobs.train" in (first := host.comment(1))
+    assert re.search(r"\$0\.\d\d", first), "with what it can cost"
+    host.pulls[1].comments.insert(0, ["colleague", "Looks good."])
+    git(host.origin, "checkout", "change-1", "--", "profile.yaml")
+    passes(host.propose(1, edited(host, "lr: 0.1", "lr: 0.2")))
+    assert host.comment(1) != first
+    assert writes(sandbox) == []
+
+    # The merge runs the very job that was shown, and says so in that comment.
+    reviewed = host.comment(1)
+    passes(host.merge(1))
+    ((name, job),) = portal.jobs().items()
+    assert (job["status"], name in reviewed, "Completed" in host.comment(1)) == ("Completed", True, True)
+    first_commit = host.main
+
+    # A change to the README spends nothing.
+    passes(host.propose(2, {"README.md": "Hello"}))
+    sandbox.clear_requests()
+    passes(host.merge(2))
+    assert [it for it in writes(sandbox) if "/reconcile/" not in it.path] == []
+    passes(host.on_schedule("drift"))
+
+    # An edit in the portal makes a reviewed plan stale, and is caught at night. A run by hand mends it.
+    passes(host.propose(3, edited(host, "max_instances: 1", "max_instances: 2")))
+    cluster = portal.get("computes/cpu")
+    cluster["properties"]["properties"]["scaleSettings"]["maxNodeCount"] = 7
+    portal.call("PUT", "computes/cpu", cluster)
+    fails(host.merge(3), "max_instances is now 7")
+    assert "max_instances" in host.comment(3)
+    fails(host.on_schedule("drift"), "max_instances = 7 -> 2")
+    assert most_nodes(portal) == 7
+    passes(host.by_hand())
+    assert most_nodes(portal) == 2
+
+    # The first merge's run, started again, would undo that.
+    fails(host.on_push(first_commit), "is older than the one last applied")
+    assert most_nodes(portal) == 2
+
+    # Merging a destructive plan approves it.
+    passes(host.propose(4, edited(host, "Standard_DS3_v2", "Standard_DS2_v2")))
+    assert "1 destructive step" in host.comment(4)
+    passes(host.merge(4))
+    assert portal.cluster("cpu")["vmSize"] == "STANDARD_DS2_V2"
+
+    # A direct push is only planned, and by hand a destructive step needs its box.
+    fails(host.on_push(host.commit("main", edited(host, "Standard_DS2_v2", "Standard_DS3_v2"))), "by hand")
+    fails(host.by_hand(), "destructive")
+    assert portal.cluster("cpu")["vmSize"] == "STANDARD_DS2_V2"
+    passes(host.by_hand(destructive=True))
+    assert portal.cluster("cpu")["vmSize"] == "STANDARD_DS3_V2"
+    assert list(portal.jobs()) == [name]
+
+    # A data trigger, switched on as the guide says, runs the job once for new data.
+    (pipeline,) = (host.origin / host.pipelines).iterdir()
+    trigger = "    rerun_on: [azureml://datastores/workspaceblobstore/paths/incoming]\n    limits:"
+    host.commit("main", edited(host, "# - ", "- ", pipeline) | edited(host, "    limits:", trigger))
+    container = portal.get("datastores/workspaceblobstore")["properties"]["containerName"]
+    portal.container(container).upload_blob("incoming/1.csv", b"new")
+    passes(host.on_schedule("data"))
+    passes(host.on_schedule("data"))
+    assert len(portal.jobs()) == 2
+
+
+@pytest.mark.parametrize("host", HOSTS, indirect=True)
+def test_a_merge_applies_no_artifact_that_asks_for_more_than_the_pipeline_does(host, sandbox):
+    passes(host.propose(1, {}))
+    files = host.artifacts[0]["files"]
+    honest = json.loads(files["plan.json"])
+    origin = honest["origin"]
+    edits = [{"intent": origin["intent"] | {"prune": True}}, {"paths": ["old.yaml"] * 2}, {"variables": {"a": "b"}}]
+    files["plan.json"] = git(host.origin, "show", "change-1:profile.yaml")  # Which apply would take as a profile.
+    sandbox.clear_requests()
+
+    fails(host.merge(1), "not made with this pipeline's arguments")
+    for edit in edits:
+        files["plan.json"] = json.dumps(honest | {"origin": origin | edit})
+        fails(host.on_push(host.main), "not made with this pipeline's arguments")
+    assert sandbox.requests() == []
+
+
+@pytest.mark.parametrize("host", ["github"], indirect=True)
+def test_a_fork_is_validated_without_azure_and_its_merge_is_only_planned(host, sandbox):
+    sandbox.clear_requests()
+    passes(machine := host.propose(1, {}, fork=True))
+    assert ("is valid" in machine.log, sandbox.requests(), host.pulls[1].comments) == (True, [], [])
+
+    head = host.pulls[1].head
+    host.artifacts.append(
+        {"name": f"reconcile-vision-1-{head}", "head": head, "fork": True, "files": {"plan.json": ""}}
+    )
+    host.pulls[1].comments.append(["stranger", "<!-- reconcile:vision -->\nNot ours"])
+    fails(host.merge(1), "No plan of this commit was reviewed")
+    assert ("jobs.train" in host.comment(1), writes(sandbox)) == (True, [])
