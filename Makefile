@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-live lint bench bench-logs bench-scale bench-sync
+.PHONY: demo docs picture test test-live lint bench bench-logs bench-scale bench-sync
 
 demo: $(INSTALLED)
 	$(BIN)/reconcile apply profiles/quickstart.yaml --sandbox
@@ -19,6 +19,12 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(INSTALLED)
+	$(BIN)/python -m tests.manual.references
+
+picture: $(INSTALLED)
+	$(BIN)/python -m tests.manual.picture
 
 bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.no_op_plan
