@@ -31,7 +31,7 @@ def thaw(sample, directory):
     for name, content in frozen["files"].items():
         (directory / name).parent.mkdir(parents=True, exist_ok=True)
         (directory / name).write_bytes(base64.b64decode(content))
-    # The marker's secrets let their holder run commands, so the sample has none.
+    # The proxy's secret lets its holder run commands, so the sample has none.
     marker = {key: secrets.token_hex(24) if value is None else value for key, value in frozen["marker"].items()}
     (directory / "sandbox.json").write_text(json.dumps(marker))
     with closing(sqlite3.connect(directory / "sandbox-state/state.db")) as state:
@@ -72,7 +72,7 @@ def _freeze(directory, sample):
         database = [line.replace(str(directory), "elsewhere") for line in state.iterdump()]
     kept = sorted((directory / "sandbox-state/contents").rglob("*"))
     marker = json.loads((directory / "sandbox.json").read_text())
-    marker = {key: None if isinstance(value, str) else value for key, value in marker.items()}
+    marker = {key: None if key == "proxy_secret" else value for key, value in marker.items()}
     files = {
         it.relative_to(directory).as_posix(): base64.b64encode(it.read_bytes()).decode() for it in kept if it.is_file()
     }
