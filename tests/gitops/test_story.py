@@ -83,7 +83,7 @@ def test_from_the_first_pull_request_to_a_replayed_run(host, portal, sandbox):
     assert "max_instances" in host.comment(3)
     fails(host.on_schedule("drift"), "max_instances = 7 -> 2")
     assert most_nodes(portal) == 7
-    passes(host.by_hand())
+    passes(host.by_hand(prune=True, retry=True))
     assert most_nodes(portal) == 2
 
     # The first merge's run, started again, would undo that.
@@ -116,8 +116,11 @@ def test_from_the_first_pull_request_to_a_replayed_run(host, portal, sandbox):
 
 
 @pytest.mark.parametrize("host", HOSTS, indirect=True)
-def test_a_merge_applies_no_artifact_that_asks_for_more_than_the_pipeline_does(host, sandbox):
-    passes(host.propose(1, {}))
+def test_a_blocked_plan_is_not_kept_and_an_artifact_that_asks_for_more_is_not_applied(host, sandbox):
+    affordable = (host.origin / "profile.yaml").read_text()
+    fails(host.propose(1, edited(host, "timeout: 15m", "timeout: 500h")), "budget")
+    assert ("budget" in host.comment(1), host.artifacts) == (True, [])
+    passes(host.propose(1, {"profile.yaml": affordable}))
     files = host.artifacts[0]["files"]
     honest = json.loads(files["plan.json"])
     origin = honest["origin"]
