@@ -30,7 +30,13 @@ def _profile_name(_context: click.Context, _option: click.Parameter, name: str |
 @click.option("--resource-group", "-g", metavar="NAME", help="The workspace's resource group.")
 @click.option("--subscription", metavar="ID", help="Default for a live workspace: that of the login.")
 @click.option("--location", metavar="REGION", help="For files: where to create the workspace if it is missing.")
-@click.option("--cloud", type=click.Choice(["public", "usgov", "china"]), default="public", show_default=True)
+@click.option(
+    "--cloud",
+    type=click.Choice(["public", "usgov", "china"]),
+    default="public",
+    show_default=True,
+    help="The Azure cloud.",
+)
 @click.option("--run", "runs", multiple=True, metavar="NAME", help="Also this past run, as a job. Repeatable.")
 @click.option("--image", metavar="IMAGE", help="The base image for a legacy job profile.")
 @click.option("--name", metavar="NAME", callback=_profile_name, help="The profile's name, which marks what it owns.")

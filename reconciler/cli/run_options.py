@@ -36,7 +36,12 @@ auth_option = click.option(
     "--auth", type=click.Choice(AUTH_METHODS), help="How to sign in. Default: chosen by the environment."
 )
 format_option = click.option(
-    "--format", "form", type=click.Choice(["text", "json", "csv"]), default="text", show_default=True
+    "--format",
+    "form",
+    type=click.Choice(["text", "json", "csv"]),
+    default="text",
+    show_default=True,
+    help="Of the standard output.",
 )
 input_option = click.option(
     "--input", "inputs", multiple=True, metavar="NAME=VALUE", callback=_inputs, help="Override an input. Repeatable."
