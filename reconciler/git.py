@@ -37,11 +37,6 @@ def is_ancestor(folder: Path, older: str, newer: str) -> bool | None:
     return {0: True, 1: False}.get(answer.returncode) if answer else None
 
 
-def is_shallow(folder: Path) -> bool:
-    answer = _git(folder, "rev-parse", "--is-shallow-repository")
-    return answer is not None and answer.stdout.strip() == b"true"
-
-
 def root_of(folder: Path) -> Path | None:
     root = _printed(folder, "rev-parse", "--show-toplevel")
     return Path(root).resolve() if root else None

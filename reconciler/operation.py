@@ -42,12 +42,12 @@ class Operation:
         return _prepare(self.scope.session, self.scope.profile, self.scope.intent, record=self.scope.record)
 
     def review(self) -> Review:
-        mask = self.scope.profile.masker.value
         basis = {address: dict(it.basis()) for address, it in self.work.resources.items()}
         # A price or a quota that could not be read hides no change.
         hiding = {None, *(address for address, decision in self.work.decisions.items() if decision.unchecked)}
         unchecked = frozenset(problem.address for problem in self.plan.unchecked if problem.address in hiding)
-        return Review(self.plan.changes, unchecked, {address: mask(it) for address, it in basis.items() if it})
+        runs = {job.address: job.name for job in self.plan.jobs}
+        return Review(self.plan.changes, unchecked, {address: it for address, it in basis.items() if it}, runs)
 
     def look_at_job(self, address: str, observer: Observer) -> ApplyResult:
         with guarded(self.scope.session, self.scope.profile):

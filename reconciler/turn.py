@@ -1,6 +1,7 @@
 """An apply's turn: take the lock, see that the plan still holds, write, give the lock back, and follow the jobs."""
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 from reconciler.engine.executor import Execution
 from reconciler.engine.lock import Lock
@@ -8,6 +9,10 @@ from reconciler.engine.resource import Observer
 from reconciler.engine.values import Action, ApplyResult
 from reconciler.errors import Problem, ReconcileError
 from reconciler.operation import Operation, guarded
+from reconciler.resources.datastores import WORKSPACE_STORE
+from reconciler.resources.scope import WORKSPACE
+
+_LOOKS_FOR_STORAGE = 15
 
 Objections = Callable[[Operation], Sequence[Problem]]
 """Asked about the plan that takes the place of one that another apply has overtaken."""
@@ -35,8 +40,7 @@ def _write(operation: Operation, run: Execution, lock: Lock, objections: Objecti
         if not is_locked and not scope.intent.destroy:
             # Two applies may both do these. They ask Azure for the same names, so they end with one set.
             run.lay_groundwork(scope.groundwork())
-            scope.arm.forget_reads()
-            is_locked = lock.take(scope.record)
+            is_locked = _take_once_there(operation, lock, is_due=not run.errors)
         if is_locked and lock.found_at != operation.turn:
             fresh = operation.again()
             if problems := objections(fresh):
@@ -48,6 +52,19 @@ def _write(operation: Operation, run: Execution, lock: Lock, objections: Objecti
             raise ReconcileError(f"nothing is removed without the lock: {lock.denial.message}", lock.denial.hint)
         run.denial_of_lock = lock.denial
     run.write()
+
+
+def _take_once_there(operation: Operation, lock: Lock, *, is_due: bool) -> bool:
+    """A new workspace may get its default datastore a little after it is ready."""
+    scope, workspace = operation.scope, operation.work.decisions.get(WORKSPACE)
+    is_new = is_due and workspace and workspace.step
+    for _ in islice(scope.arm.polls("the workspace's storage"), _LOOKS_FOR_STORAGE if is_new else 1):
+        scope.arm.forget_reads()
+        if lock.take(scope.record) or lock.denial:
+            return not lock.denial
+    if is_due and workspace:
+        lock.denial = ReconcileError(f"the workspace has no datastore {WORKSPACE_STORE}, which holds the record")
+    return False
 
 
 def _begin_writing(operation: Operation) -> None:

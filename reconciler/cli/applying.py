@@ -74,10 +74,10 @@ class Applying:
         showing = ExitStack()
 
         def objections(candidate: "Operation") -> Sequence[Problem]:
-            showing.close()  # It would draw over the question.
-            if candidate is not operation:
+            showing.close()  # It would draw over the plan.
+            if agreed := operation if candidate is not operation else None:
                 _remark("Another apply has run since that plan was made. This is what is left to do.")
-            self._operation, self._plan = candidate, self.consent.consider(candidate)
+            self._operation, self._plan = candidate, self.consent.consider(candidate, agreed)
             if not self._plan.errors:
                 if self._plan.changes:
                     output.diagnostics.print()

@@ -24,8 +24,8 @@ class Consent:
     may_ask: bool = True
     saved: "SavedPlan | None" = None
 
-    def consider(self, operation: "Operation") -> "Plan":
-        """The plan, with what speaks against it among its errors."""
+    def consider(self, operation: "Operation", agreed: "Operation | None" = None) -> "Plan":
+        """The plan, with what speaks against it among its errors. `agreed` is the one that it takes the place of."""
         from reconciler.cli import output
 
         made = operation.plan
@@ -36,12 +36,14 @@ class Consent:
         self.reporting.planned(made)
         if made.errors:
             return made
-        if self.saved and (added := self.saved.review.additions(operation.review())):
+        if self.saved and (added := self.saved.additions(operation)):
             news = listed([f"{change.action} {change.address}" for change in added], most=len(added))
             note = Problem(f"the saved plan could not check everything, and checking adds this: {news}")
             output.show_problems("warning", [note])
             made = replace(made, warnings=(*made.warnings, note))
-        if made.destructive and not self.yes and (refusal := self._ask(made)):
+        if not made.destructive or self.yes:
+            return made
+        if refusal := _hold_to(agreed, operation) if agreed else self._ask(made):
             output.show_problems("error", [refusal])
             made = replace(made, errors=(refusal,))
         return made
@@ -61,3 +63,10 @@ class Consent:
         if click.confirm("\nThis plan is destructive. Carry it out?", err=True):
             return None
         return Problem("declined, so nothing was changed")
+
+
+def _hold_to(agreed: "Operation", fresh: "Operation") -> Problem | None:
+    """The lock is held by now, and a question that nobody answers would keep everyone else waiting."""
+    if not agreed.review().departures(fresh.review()):
+        return None
+    return Problem("the plan has changed since it was agreed to, and is destructive", "Run the command again.")

@@ -11,6 +11,7 @@ import jsonschema
 
 from reconciler.cli.options import ProfileChoice
 from reconciler.engine.intent import Intent
+from reconciler.engine.redaction import masked
 from reconciler.engine.review import Review
 from reconciler.engine.values import Action, Change, FieldChange, FileChanges
 from reconciler.errors import Position, Problem, ProfileError, ReconcileError
@@ -37,15 +38,15 @@ def check_target(path: Path) -> None:
 
 def save(path: Path, choice: ProfileChoice, operation: Operation, *, in_sandbox: bool) -> None:
     profile, review = operation.scope.profile, operation.review()
-    open_variables = {name: text for name, text in choice.variables.items() if profile.masker.text(text) == text}
+    open_variables = {name: text for name, text in choice.variables.items() if not _is_secret(text, profile)}
     origin = {
         "paths": [_relative(profile.path, folder) for folder in (Path.cwd(), path.absolute().parent)],
         "overlays": choice.overlays,
         "variables": {name: open_variables.get(name) for name in choice.variables},
         "sandbox": in_sandbox,
-        "workspace": profile.masker.text(operation.scope.workspace.id),
+        "subscription": operation.scope.subscription,
         "intent": asdict(operation.scope.intent),
-        "profile": _comparable(profile),
+        "profile": _comparable(choice.load()),  # Afresh, as apply sees it: planning teaches the masker more secrets.
         "unchecked": sorted(review.unchecked, key=str),
         "basis": review.basis,
     }
@@ -68,7 +69,8 @@ class SavedPlan:
     def load(cls, path: Path) -> "SavedPlan":
         document = _read(path)
         origin, changes = document["origin"], [_change(it) for it in document["changes"]]
-        return cls(path, origin, Review(changes, frozenset(origin["unchecked"]), origin["basis"]))
+        runs = {job["address"]: job["name"] for job in document["jobs"]}
+        return cls(path, origin, Review(changes, frozenset(origin["unchecked"]), origin["basis"], runs))
 
     @property
     def intent(self) -> Intent:
@@ -88,21 +90,28 @@ class SavedPlan:
         return replace(given, path=str(self._profile_path()), overlays=overlays, variables=variables | given.variables)
 
     def check_profile(self, profile: Profile) -> Profile:
-        found = _differences("", self.origin["profile"], _comparable(profile))
+        found = _differences("", profile.masker.value(self.origin["profile"]), _comparable(profile))
         if problems := [_located(profile, *difference) for difference in found][:_DIFFERENCES_NAMED]:
             raise ProfileError(_with_remedy(problems))
         return profile
 
     def departures(self, fresh: Operation) -> list[Problem]:
-        workspace = fresh.scope.profile.masker.text(fresh.scope.workspace.id)
-        if workspace.lower() != self.origin["workspace"].lower():
-            message = f"the plan was made for {self.origin['workspace']}, and this is {workspace}"
+        # The rest of the workspace's id is in the profile.
+        if (subscription := fresh.scope.subscription).lower() != self.origin["subscription"].lower():
+            message = f"the plan was made for the subscription {self.origin['subscription']}, not {subscription}"
             return [Problem(message, "Check AZURE_SUBSCRIPTION_ID and the login.")]
         entries = fresh.scope.profile.entries
-        problems = self.review.departures(fresh.review())
+        problems = self._review_as_seen_by(fresh).departures(fresh.review())
         return _with_remedy(
             [entry.problem(it.message) if (entry := entries.get(it.address or "")) else it for it in problems]
         )
+
+    def additions(self, fresh: Operation) -> list[Change]:
+        return self._review_as_seen_by(fresh).additions(fresh.review())
+
+    def _review_as_seen_by(self, fresh: Operation) -> Review:
+        """The apply may know secrets that the plan went without, and masks them wherever they occur."""
+        return replace(self.review, changes=masked(tuple(self.review.changes), fresh.scope.profile.masker))
 
     def _profile_path(self) -> Path:
         """The working directory comes first, since a plan in /tmp still points at the clone that made it."""
@@ -140,6 +149,15 @@ def _change(saved: dict[str, Any]) -> Change:
     names = saved.get("files", {}).get("names", {})
     files = FileChanges(tuple(names.get("added", ())), tuple(names.get("changed", ())), tuple(names.get("deleted", ())))
     return Change(saved["address"], Action(saved["action"]), saved["reason"], fields, files, saved["destructive"])
+
+
+def _is_secret(text: str, profile: Profile) -> bool:
+    """Also where it is only a part of one: of a password, or of a URL's signature."""
+    whole, shown_part = (
+        json.dumps(it, default=str) for it in (dict(profile.document), profile.masker.value(dict(profile.document)))
+    )
+    spelling = json.dumps(text)[1:-1]
+    return profile.masker.text(text) != text or whole.count(spelling) > shown_part.count(spelling)
 
 
 def _comparable(profile: Profile) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Create, update and replace for any kind that has a table of fields, with the guards that they all share."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
@@ -16,6 +17,8 @@ from reconciler.profile.model import Entry, KeyPath
 from reconciler.wording import listed, shown
 
 OWNER_MARK = "reconcile_profile"
+WORKSPACE_MARK = "reconcile_workspace"
+"""Beside it on what lies outside the workspace, since a profile's stages all have its name."""
 PROTECT = "protect"
 
 # Seconds before each further look at a write that does not show yet: Azure's reads can lag.
@@ -48,9 +51,10 @@ class Managed(Resource):
     holds_data: ClassVar[bool] = False
     removal: ClassVar[Action] = Action.DELETE
 
-    def __init__(self, entry: Entry, owner: str, record: Record) -> None:
+    def __init__(self, entry: Entry, marks: Mapping[str, str], record: Record) -> None:
         super().__init__(entry)
-        self._owner = owner
+        self._marks = marks
+        self._owner = marks[OWNER_MARK]
         self._record = record
 
     @property
@@ -81,10 +85,18 @@ class Managed(Resource):
     @abstractmethod
     def pause(self, seconds: float) -> None: ...
 
-    def owner_of(self, live: Json) -> str | None:
+    def labels_of(self, live: Json) -> Mapping[str, str]:
         field = self._labels_field()
-        owner: str | None = (fields.lookup(live, field.wire) or {}).get(OWNER_MARK) if field else None
-        return owner
+        return (fields.lookup(live, field.wire) if field else None) or {}
+
+    def is_ours(self, live: Json) -> bool:
+        """One that was handed over by hand may have the profile's mark alone."""
+        labels = self.labels_of(live)
+        return OWNER_MARK in labels and all(labels.get(key, mark) == mark for key, mark in self._marks.items())
+
+    def kept_while_replaced(self, live: Json) -> Json:
+        """What the record holds of it meanwhile. That must be no secret."""
+        return live
 
     def declared(self) -> dict[str, Any]:
         found = {field.name: fields.lookup(self.entry.fields, field.name) for field in self.table}
@@ -106,10 +118,6 @@ class Managed(Resource):
         updated.pop("tags", None)
         if labels := self._declared_labels():
             updated["tags"] = sorted(labels)
-        if self.entry.protect:
-            updated["protect"] = True
-        elif self.entry.protect is False:
-            updated.pop("protect", None)
         return updated
 
     def plan(self) -> Decision:
@@ -127,7 +135,7 @@ class Managed(Resource):
             self._plan_existing(live, decision)
         elif (action := self._decide(live, decision)) or (live and self.health(live) is Health.BUSY):
             decision.step = partial(self.converge, action)
-        self._plan_protection(decision)
+        self.plan_protection(decision)
         return decision
 
     def _plan_existing(self, live: Json | None, decision: Decision) -> None:
@@ -158,7 +166,7 @@ class Managed(Resource):
         failed = self.health(live) is Health.FAILED
         if not differences and not failed:
             return None
-        if (owner := self.owner_of(live)) not in (None, self._owner):
+        if (owner := self.labels_of(live).get(OWNER_MARK)) not in (None, self._owner):
             hint = (
                 f"Change it there, or declare it `existing: true` here. To hand it over, drop it from {owner} without "
                 f"--prune, and set its {labels.name if (labels := self._labels_field()) else 'tags'} entry "
@@ -183,7 +191,7 @@ class Managed(Resource):
             return Change(self.address, Action.UPDATE, reason, tuple(differences))
         return None
 
-    def _plan_protection(self, decision: Decision) -> None:
+    def plan_protection(self, decision: Decision) -> None:
         """Protection lives in the record, so changing it alone needs no write to the resource."""
         note = self._record.note(self.record_key)
         if note is None or self.entry.protect in (None, note.get("protect", False)):
@@ -223,7 +231,8 @@ class Managed(Resource):
         elif due is Action.UPDATE:
             self.update(self._wanted(), live, progress)
         else:
-            self._record.edit(lambda it: it["resources"].setdefault(self.record_key, {}).update({"replacing": live}))
+            kept = self.kept_while_replaced(live)
+            self._record.edit(lambda it: it["resources"].setdefault(self.record_key, {}).update({"replacing": kept}))
             progress("deleting the old one")
             self.delete()
             progress("creating the new one")
@@ -234,7 +243,7 @@ class Managed(Resource):
     def _create(self, former: Json | None, progress: Progress) -> None:
         values = self._wanted()
         if former is None and (labels := self._labels_field()):
-            values[labels.name] = {**values.get(labels.name, {}), OWNER_MARK: self._owner}
+            values[labels.name] = {**values.get(labels.name, {}), **self._marks}
         self.create(values, former, progress)
 
     def _read_back(self) -> None:

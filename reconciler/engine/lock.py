@@ -34,7 +34,7 @@ class Lock:
         self._announce = announce
         self._waited = 0.0
         self._announced: str | None = None
-        self.denial: AccessDenied | None = None
+        self.denial: ReconcileError | None = None
         """Why the caller cannot take it at all."""
         self.found_at: int | None = None
         """Once it is taken: the turn before this one."""

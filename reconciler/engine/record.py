@@ -18,6 +18,8 @@ class Whereabouts(TypedDict):
     key: str
     name: str
     fields: dict[str, str]
+    overlays: list[str]
+    """Those under which it was last declared."""
 
 
 class Note(TypedDict, total=False):
@@ -177,6 +179,7 @@ def _is_sound(contents: Contents) -> bool:
     entries = [note["entry"] for note in contents["resources"].values() if note.get("entry") is not None]
     texts = [contents["holder"], contents["commit"] or "", *contents["overlays"]]
     texts += [text for entry in entries for text in (entry["key"], entry["name"], *entry["fields"].values())]
+    texts += [overlay for entry in entries for overlay in entry.get("overlays", ())]
     return isinstance(contents["turn"], int) and all(isinstance(text, str) for text in texts)
 
 

@@ -10,6 +10,8 @@ from reconciler.wording import listed, shown
 
 Basis = Mapping[str, Mapping[str, str]]
 """By address: digests of the files and data that a resource is made from, by names that a user knows."""
+SECRET = "secret"
+"""In place of the digest of what holds one. The run's name still depends on it."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,8 @@ class Review:
     unchecked: frozenset[str | None]
     """Addresses. None stands for the record."""
     basis: Basis
+    runs: Mapping[str, str]
+    """By each job's address, the name of its run."""
 
     def departures(self, fresh: "Review") -> list[Problem]:
         """One for each address at most."""
@@ -25,9 +29,16 @@ class Review:
         for change in fresh.changes:
             if departure := next(self._departures_of(change), None):
                 found[change.address] = departure
+            elif change.action is Action.SUBMIT and (run := fresh.runs[change.address]) != self.runs.get(
+                change.address
+            ):
+                found[change.address] = f"it would submit {run}, and the plan showed {self.runs.get(change.address)}"
         for address in self.basis.keys() & fresh.basis.keys():
             before, after = self.basis[address], fresh.basis[address]
-            if names := [name for name in {**after, **before} if before.get(name) != after.get(name)]:
+            # What the review could not see into, it may have taken for other than it is.
+            comparable = (name for name in {**after, **before} if name not in self.unchecked)
+            sides = ((name, before.get(name), after.get(name)) for name in comparable)
+            if names := [name for name, old, new in sides if old != new and SECRET not in (old, new)]:
                 found[address] = f"{listed(names)} changed since the plan was made"
         return [Problem(message, address=address) for address, message in sorted(found.items())]
 
@@ -46,8 +57,8 @@ class Review:
 
     def _beyond(self, change: Change, *, sees_record: bool = True) -> Iterator[str]:
         reviewed = self._reviewed(change)
-        if reviewed and reviewed.action is not change.action:
-            return  # A replacement that got as far as its delete.
+        if reviewed and change.action is Action.CREATE and reviewed.action is Action.REPLACE:
+            return  # It got as far as its delete.
         for field in change.fields if change.action in (Action.UPDATE, Action.REPLACE) or reviewed else ():
             if sees_record or not (field.path == PROTECT or field.after is None):
                 yield from _field_departures(change, field, reviewed.fields if reviewed else ())
@@ -60,7 +71,12 @@ class Review:
             yield from _file_departures(change.files, reviewed.files or FileChanges())
 
     def _reviewed(self, change: Change) -> Change | None:
-        actions = (change.action, Action.REPLACE) if change.action is Action.CREATE else (change.action,)
+        """Its counterpart, or the change of which it is the rest."""
+        actions = [change.action]
+        if change.action is Action.CREATE:
+            actions += [Action.REPLACE]
+        elif [field.path for field in change.fields] == [PROTECT]:
+            actions += [Action.CREATE, Action.REPLACE]
         return next((it for it in self.changes if it.address == change.address and it.action in actions), None)
 
 

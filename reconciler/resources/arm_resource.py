@@ -24,7 +24,7 @@ class ArmResource(Kind, Managed):
 
     def __init__(self, entry: Entry, scope: Scope) -> None:
         Kind.__init__(self, entry, scope)
-        Managed.__init__(self, entry, scope.profile.name, scope.record)
+        Managed.__init__(self, entry, self.marks, scope.record)
 
     @property
     @abstractmethod

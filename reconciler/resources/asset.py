@@ -56,7 +56,7 @@ class Asset(ArmResource):
 
     def hidden_differences(self, live: Json, note: Note, decision: Decision) -> list[FieldChange]:
         """A version that was pruned comes back with its entry."""
-        was_pruned = fields.lookup(live, _ARCHIVED) and self.owner_of(live) == self.scope.profile.name
+        was_pruned = fields.lookup(live, _ARCHIVED) and self.is_ours(live)
         return [FieldChange("archived", True, False)] if was_pruned else []
 
     def is_meant_by(self, text: str) -> bool:
@@ -77,7 +77,7 @@ class Asset(ArmResource):
             values = {
                 field.name: values[field.name] for field in self.table if not field.fixed and field.name in values
             }
-            if self.owner_of(base) == self.scope.profile.name:
+            if self.is_ours(base):
                 base = {**base, "properties": {**base["properties"], "isArchived": False}}
         super().put(values, base)
 

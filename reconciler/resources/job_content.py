@@ -7,6 +7,8 @@ from operator import getitem
 from reconciler.concurrency import once
 from reconciler.engine.fields import Json
 from reconciler.engine.resource import Progress
+from reconciler.engine.review import SECRET
+from reconciler.masking import Masker
 from reconciler.profile.model import Entry
 from reconciler.resources.compute import Cluster
 from reconciler.resources.data_trigger import DataTrigger
@@ -93,7 +95,11 @@ class JobContent:
         fingerprint = self.fingerprint
         parts = {label: it for label, it in fingerprint.parts.items() if label.rpartition(".")[2] != "code"}
         files = {name: md5.hex() for name, md5 in fingerprint.files.items()}
-        return files | {label: digest_of_content(value)[:12] for label, value in parts.items()}
+        masker = self._scope.profile.masker
+        return files | {
+            label: digest_of_content(value)[:12] if masker.value(value) == Masker().value(value) else SECRET
+            for label, value in parts.items()
+        }
 
     def publish(self, progress: Progress) -> Json:
         """Puts all that is local into the workspace, and returns the CLI v2 job that refers to it."""

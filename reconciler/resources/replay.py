@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from reconciler.errors import Problem, ReconcileError
-from reconciler.git import is_ancestor, is_shallow
+from reconciler.git import is_ancestor
 from reconciler.resources.scope import Scope
 
 
@@ -18,7 +18,7 @@ def replay_of(scope: Scope) -> tuple[Problem | None, list[Problem]]:
     if verdict := is_ancestor(folder, ours, last):
         message = f"this commit, {ours[:10]}, is older than the one last applied, {last[:10]}"
         return Problem(message, "Apply the newer one. To go back on purpose, revert it or pass --allow-older."), []
-    if verdict is None and is_shallow(folder):
-        message = f"this clone is too shallow to tell whether it is older than the commit last applied, {last[:10]}"
-        return None, [Problem(message, "Fetch the whole history: `fetch-depth: 0`, or `git fetch --unshallow`.")]
+    if verdict is None:
+        message = f"this clone lacks the commit last applied, {last[:10]}, so it may be the older one"
+        return None, [Problem(message, "Fetch it. A pipeline needs the whole history: `fetch-depth: 0`.")]
     return None, []

@@ -11,7 +11,6 @@ from difflib import get_close_matches
 from reconciler.cloud.arm import Json, Ref
 from reconciler.cloud.failures import Refused
 from reconciler.engine import fields
-from reconciler.engine.lifecycle import OWNER_MARK
 from reconciler.engine.resource import Decision, Progress
 from reconciler.engine.values import Action, Change, FieldChange
 from reconciler.errors import AccessDenied, ReconcileError
@@ -27,8 +26,14 @@ _PRINCIPAL_TYPES = {"app": "ServicePrincipal", "user": "User"}
 _HEAD_START_SECONDS = "60"
 
 
+def marks_in(assignment: Json) -> dict[str, str]:
+    """From the properties of an assignment."""
+    return dict(term.partition("=")[::2] for term in (assignment.get("description") or "").split())
+
+
 class Role(Kind):
     section = "roles"
+    lies_outside_workspace = True
     _granted_at = 0.0
 
     @property
@@ -62,6 +67,9 @@ class Role(Kind):
         reason = self._why_it_cannot_exist_yet()
         if reason is None and self._find(self._principal()):
             return Decision()
+        if reason is None and self._is_assigned_to_another_caller():
+            message = "`me` is whoever applies: another caller has this role, and you do not"
+            return Decision(step=self._assign, unchecked=[self.entry.problem(message, "Apply assigns it to you.")])
         declared = tuple(FieldChange(name, None, self.entry.fields[name]) for name in ("principal", "role", "scope"))
         change = Change(self.address, Action.CREATE, reason or "the role is not assigned", declared)
         return Decision([change], self._assign)
@@ -84,14 +92,25 @@ class Role(Kind):
                 return f"{change.address} gets a new identity"
         return None
 
-    def _assign(self, progress: Progress) -> None:
+    def _is_assigned_to_another_caller(self) -> bool:
+        """A read-only identity never gets the role, and would report it as drift for ever."""
+        if self.entry.fields["principal"] != _CALLER:
+            return False
+        wanted = (self._target().lower(), self._definition()["name"].lower(), self._description)
+        listed = (it["properties"] for it in self.scope.arm.items(self._assignments(), **{"$filter": "atScope()"}))
+        return any(
+            (it["scope"].lower(), it["roleDefinitionId"].rpartition("/")[2].lower(), it.get("description")) == wanted
+            for it in listed
+        )
+
+    def _assign(self, progress: Progress) -> Action | None:
         principal, definition = self._principal(), self._definition()
         if self._find(principal):
-            return
+            return None
         properties = {
             "roleDefinitionId": definition["id"],
             "principalId": principal,
-            "description": self._mark,
+            "description": self._description,
         }
         # With its type given, Azure takes an identity that is too new to be in the directory's replicas.
         if kind := "ServicePrincipal" if self.cluster else self._callers_type(principal):
@@ -104,11 +123,14 @@ class Role(Kind):
         progress("reading it back")
         for _ in self.scope.arm.polls(f"{self.address} to show"):
             if self._find(principal):
-                return
+                break
+        return Action.CREATE
 
     @property
-    def _mark(self) -> str:
-        return f"{OWNER_MARK}={self.scope.profile.name}"
+    def _description(self) -> str:
+        """An assignment has no tags."""
+        marks = self.marks | ({"principal": _CALLER} if self.entry.fields["principal"] == _CALLER else {})
+        return " ".join(f"{key}={value}" for key, value in marks.items())
 
     def _name(self) -> str | None:
         """None while its cluster has no identity."""
@@ -123,7 +145,7 @@ class Role(Kind):
             found = assignment["properties"]
             above = found["scope"].lower().rstrip("/")
             covers = f"{target}/".startswith(f"{above}/") or "/managementgroups/" in above
-            covers &= above == target or found.get("description") != self._mark
+            covers &= above == target or not self.marks.items() <= marks_in(found).items()
             if covers and found["roleDefinitionId"].lower().endswith(definition) and not found.get("condition"):
                 with suppress(KeyError, TypeError, ValueError):
                     self._granted_at = datetime.fromisoformat(found["createdOn"]).timestamp()

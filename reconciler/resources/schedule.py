@@ -151,6 +151,10 @@ class Schedule(ArmResource):
         edited = is_ours and note.get("digest", _digest(live)) != _digest(live)
         return [FieldChange("job", "edited in Azure", self.declared()["job"])] if edited else []
 
+    def kept_while_replaced(self, live: Json) -> Json:
+        """Its job may have secrets in its variables, and is written anew anyway."""
+        return {**live, "properties": {**live["properties"], "action": None}}
+
     def remember(self, note: Note) -> Note:
         note, live = super().remember(note), self.read()
         return note if live is None or self.entry.existing else {**note, "digest": _digest(live)}

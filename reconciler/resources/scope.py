@@ -1,5 +1,6 @@
 """What the resources of one profile share: the session, their place in Azure, the record and each other."""
 
+import hashlib
 from collections.abc import Callable
 from typing import ClassVar, TypeVar
 
@@ -8,6 +9,7 @@ from reconciler.cloud.jobs import Jobs
 from reconciler.cloud.session import Session
 from reconciler.concurrency import Memo, once
 from reconciler.engine.intent import Intent
+from reconciler.engine.lifecycle import OWNER_MARK, WORKSPACE_MARK
 from reconciler.engine.planner import with_needs
 from reconciler.engine.record import Note, Record, Whereabouts
 from reconciler.engine.resource import Resource
@@ -81,10 +83,22 @@ class Scope:
 
 class Kind(Resource):
     section: ClassVar[str]
+    lies_outside_workspace: ClassVar[bool] = False
 
     def __init__(self, entry: Entry, scope: Scope) -> None:
         Resource.__init__(self, entry)
         self.scope = scope
+
+    @property
+    def marks(self) -> dict[str, str]:
+        """For one that it creates."""
+        marks = {OWNER_MARK: self.scope.profile.name}
+        if self.lies_outside_workspace:
+            workspace = self.scope.workspace.id.lower()
+            marks[WORKSPACE_MARK] = (
+                f"{workspace.rpartition('/')[2]}.{hashlib.sha256(workspace.encode()).hexdigest()[:8]}"
+            )
+        return marks
 
     def whereabouts(self) -> dict[str, str] | None:
         """What it takes, beside its name, to find it without its entry. None for what is never pruned."""
@@ -93,8 +107,14 @@ class Kind(Resource):
     def enlist(self, note: Note) -> Note:
         updated = note.copy()
         updated.pop("entry", None)
-        if not self.entry.existing and (fields := self.whereabouts()) is not None:
-            updated["entry"] = Whereabouts(key=self.entry.key or "", name=self.entry.name, fields=fields)
+        entry, overlays = self.entry, list(self.scope.profile.overlays)
+        if not entry.existing and (fields := self.whereabouts()) is not None:
+            updated["entry"] = Whereabouts(key=entry.key or "", name=entry.name, fields=fields, overlays=overlays)
+        # Now, and not after its step, which may fail.
+        if entry.protect:
+            updated["protect"] = True
+        elif entry.protect is False:
+            updated.pop("protect", None)
         return updated
 
 

@@ -23,12 +23,12 @@ class Secret(Kind, Managed):
     section = "secrets"
     noun = "secret"
     irreplaceable = "Give it another name."
-    holds_data = True
+    holds_data = lies_outside_workspace = True
     table = (Field("value", "value", write_only=True), Field("tags", "tags", labels=True))
 
     def __init__(self, entry: Entry, scope: Scope) -> None:
         Kind.__init__(self, entry, scope)
-        Managed.__init__(self, entry, scope.profile.name, scope.record)
+        Managed.__init__(self, entry, self.marks, scope.record)
 
     def needs(self) -> Iterable[str]:
         return [WORKSPACE, *self.scope.callers_roles()]
@@ -39,12 +39,15 @@ class Secret(Kind, Managed):
     def plan(self) -> Decision:
         if "value" not in self.entry.fields and not self.entry.existing:
             problem = self.entry.problem("its variable is not set here", "Apply leaves it as it is, if it exists.")
-            return Decision(step=self._require, unchecked=[problem])
-        try:
-            return super().plan()
-        except AccessDenied as denied:
-            unchecked = [self.entry.problem(denied.message, denied.hint)]
-            return Decision(step=partial(self.converge, Action.CREATE), remember=self.remember, unchecked=unchecked)
+            decision = Decision(step=self._require, unchecked=[problem])
+        else:
+            try:
+                return super().plan()
+            except AccessDenied as denied:
+                decision = Decision(step=partial(self.converge, Action.CREATE), remember=self.remember)
+                decision.unchecked.append(self.entry.problem(denied.message, denied.hint))
+        self.plan_protection(decision)
+        return decision
 
     def read(self) -> Json | None:
         (workspace,) = self.scope.all(Workspace)

@@ -35,7 +35,7 @@ class StorageAccount(ArmResource):
         Field("allow_shared_key_access", "properties.allowSharedKeyAccess", absent=True),
         Field("tags", "tags", labels=True),
     )
-    patches = holds_data = True
+    patches = holds_data = lies_outside_workspace = True
     also_kept = ("kind", *(f"properties.{name}" for name in (*SAFE_STORAGE, "networkAcls", "publicNetworkAccess")))
 
     @property

@@ -13,7 +13,7 @@ from reconciler.resources.workspace import STORAGE_API_VERSION
 
 class StorageVolume(ArmResource):
     collection: ClassVar[str]
-    patches = holds_data = True
+    patches = holds_data = lies_outside_workspace = True
     irreplaceable = "Replacing it would lose its data. Undo the change, or declare a new one."
 
     @property

@@ -58,7 +58,7 @@ def _make(sample, scratch):
         portal.container("images", account).upload_blob("inbox/delivered.csv", b"7,8")
         project.apply("--overlay", "former")
         project.converge()
-        project.plan("--overlay", "next", "--prune", "--last-overlays", "none", "--out", "plan.json")
+        project.plan("--var", "rate=1e-4", "--prune", "--last-overlays", "former", "--out", "plan.json")
     sandboxes.stop()
     shutil.copy(project.root / "plan.json", sample)
     for topic in (scratch / "cache").iterdir():

@@ -34,7 +34,7 @@ def test_an_upgrade_changes_nothing_and_forgets_nothing(project, sample):
     assert [job["status"] for job in applied["jobs"]] == ["Completed"] * 3
     assert project.read("out") == {"model.txt": "trained with 3e-4\n"}
     assert {it["address"]: it["reason"].rpartition(", and ")[2] for it in applied["leftovers"]} == {
-        "compute.dropped": "--prune deletes it",
+        "compute.dropped": "stays: it was declared under other overlays, which only --last-overlays former overrules",
         "compute.kept": "stays: it is protected",
     }, "the marks and the record"
     assert writes(project.sandbox) == []
@@ -42,9 +42,12 @@ def test_an_upgrade_changes_nothing_and_forgets_nothing(project, sample):
 
     project.path = shutil.copy(sample / "plan.json", project.root)
     saved = project.apply("--yes", "--no-wait")
-    assert actions(saved) == {"compute.gpu": "update", "jobs.train": "submit", "compute.dropped": "delete"}
-    assert changed_fields(saved) == {"max_instances": (2, 3), "tags.team": ("vision", None)}
-    assert saved["changes"][1]["reason"].startswith("inputs.rate changed since train-")
+    assert actions(saved) == {"jobs.train": "submit", "compute.dropped": "delete"}
+    assert saved["changes"][0]["reason"].startswith("inputs.rate changed since train-")
+
+    project.path = project.root / "profile.yaml"
+    project.path.write_text(project.path.read_text().replace(", tags: {team: vision}", ""))
+    assert changed_fields(project.plan("--only", "compute.gpu")) == {"tags.team": ("vision", None)}
 
 
 def test_a_newer_manifest_is_not_trusted_and_a_newer_profile_is_refused(project):

@@ -151,7 +151,7 @@ def test_a_replayed_commit_is_refused_unless_that_is_meant(project, portal, sand
 
     project.git("clone", "--depth", "1", project.root.as_uri(), str(tmp_path / "shallow"))
     project.path = tmp_path / "shallow/profile.yaml"
-    assert messages(project.plan()["warnings"])[0].startswith("this clone is too shallow to tell")
+    assert messages(project.plan()["warnings"])[0].startswith("this clone lacks the commit last applied")
 
     project.path = project.root / "profile.yaml"
     assert actions(project.apply("--allow-older")) == {"compute.gpu": "update"}

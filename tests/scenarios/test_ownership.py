@@ -23,13 +23,15 @@ def test_all_that_is_created_is_marked(project, portal):
 
     linked = portal.get(portal.workspace)["properties"]
     account = f"{portal.group}/providers/Microsoft.Storage/storageAccounts/stdata"
-    tagged = [portal.group, portal.workspace, account, "computes/gpu"]
+    tagged = [portal.group, portal.workspace, "computes/gpu"]
     for path in [*tagged, linked["storageAccount"], linked["keyVault"], linked["applicationInsights"]]:
         assert portal.get(path)["tags"] == MARK, path
     for path in ("datastores/images", "environments/base/versions/1"):
         assert portal.get(path)["properties"]["tags"] == MARK, path
-    assert portal.container("images").get_container_properties().metadata == MARK
-    assert portal.share("results").get_share_properties().metadata == MARK
+    outside = {**MARK, "reconcile_workspace": "mlw-test.be37ff77"}
+    assert portal.get(account)["tags"] == outside
+    assert portal.container("images").get_container_properties().metadata == outside
+    assert portal.share("results").get_share_properties().metadata == outside
 
 
 def test_a_failed_first_apply_leaves_no_orphans(project, portal, sandbox):
@@ -130,7 +132,11 @@ def test_the_record_holds_what_azure_cannot_tell(project, portal):
         "commit": project.git("rev-parse", "HEAD"),
         "turn": 1,
         "resources": {
-            "compute/gpu": {"protect": True, "tags": ["team"], "entry": {"key": "gpu", "name": "gpu", "fields": {}}}
+            "compute/gpu": {
+                "protect": True,
+                "tags": ["team"],
+                "entry": {"key": "gpu", "name": "gpu", "fields": {}, "overlays": ["prod"]},
+            }
         },
     }
 

@@ -58,7 +58,9 @@ def destroy(project, *flags, code=0):
 
 def assignments(portal, scope):
     listed = portal.call("GET", f"{scope}/providers/Microsoft.Authorization/roleAssignments")["value"]
-    return [it["properties"] for it in listed if it["properties"].get("description") == "reconcile_profile=vision"]
+    return [
+        it["properties"] for it in listed if "reconcile_profile=vision" in (it["properties"].get("description") or "")
+    ]
 
 
 @pytest.fixture
@@ -108,8 +110,11 @@ def test_destroy_goes_in_reverse_and_carries_on_after_a_failure(everything, port
     assert leftovers(first)["workspace"] == "workspace mlw-test stays: it holds data, which only --delete-data deletes"
     assert leftovers(first)["roles.officer"].endswith("stays for the sake of your access to the workspace")
     assert portal.get("computes/gpu") is None
-    assert portal.share("results").get_share_properties().metadata == MARK
+    assert portal.share("results").get_share_properties().metadata["reconcile_profile"] == "vision"
 
+    portal.call(
+        "PUT", f"{portal.own_account}/blobServices/default/containers/aml-environment-image-build", {"properties": {}}
+    )
     sandbox.inject("DELETE", "/Microsoft.KeyVault/vaults/[^/]+$", status=409, code="ScopeLocked")
     second = destroy(project, "--yes", "--delete-data", code=1)
     assert list(actions(second)) == [
@@ -210,6 +215,8 @@ def test_pruning_under_other_overlays_has_to_be_confirmed_by_name(project, porta
     assert destroy(project, "--yes", code=1)["errors"] == [error]
     assert portal.cluster("big")
 
+    project.apply()
+    assert leftovers(project.plan("--prune"))["compute.big"].endswith("only --last-overlays prod overrules")
     assert actions(project.apply("--prune", "--yes", "--last-overlays", "prod")) == {"compute.big": "delete"}
 
 
@@ -235,3 +242,48 @@ def test_a_former_name_identity_or_scope_is_pruned_and_a_colleagues_role_is_not(
     principals = [it["principalId"] for it in assignments(portal, portal.own_account)]
     identity = portal.get("computes/gpu")["identity"]["principalId"]
     assert sorted(principals) == sorted([identity, sandbox.object_id, *[project.login.object_id] * 2])
+
+
+def test_one_stage_never_removes_what_another_created(project, portal):
+    shared = portal.create_account("stshared")
+    role = {"principal": "me", "role": READER, "scope": "containers.images"}
+    prod = {"workspace": {"name": "mlw-prod", "resource_group": "rg-prod"}}
+    project.declare(containers={"images": {"account_name": "stshared"}}, roles={"mine": role}, overlays={"prod": prod})
+    project.apply("--overlay", "prod")
+    assert destroy(project, "--delete-data")["changes"] == []
+
+    project.apply()
+    project.declare(containers=None, roles=None)
+    assert project.plan("--prune", "--delete-data")["changes"] == []
+    assert actions(project.apply("--overlay", "prod", "--prune", "--delete-data", "--yes")) == {
+        "containers.images": "delete",
+        "roles.mine": "delete",
+    }
+    assert portal.get(f"{shared}/blobServices/default/containers/images") is None
+
+
+def test_a_protection_holds_however_its_apply_went_and_holds_the_workspace(project, sandbox):
+    project.variables = {"TOKEN": "hunter2hunter2"}
+    project.declare(compute={"gpu": CLUSTER}, secrets=EVERY_KIND["secrets"], roles={"officer": ROLES["officer"]})
+    project.declare(environments={"base": {"image": IMAGE, "protect": True}})
+    project.apply()
+    plan = destroy(project, "--delete-data", code=1)
+    assert leftovers(plan)["workspace"].endswith("stays for the sake of the protected environment base")
+
+    project.variables = {}
+    project.declare(
+        compute={"gpu": {"protect": True, "max_instances": 3}},
+        secrets={"token": {"value": "${env.TOKEN}", "protect": True}},
+    )
+    sandbox.inject("PUT", "/computes/gpu$", status=400, code="BadRequest")
+    assert actions(project.apply(code=1)) == {"compute.gpu": "update", "secrets.token": "update"}
+    project.declare(compute=None, secrets=None)
+    assert project.plan("--prune", "--delete-data")["changes"] == []
+
+
+def test_a_container_stays_under_a_declared_datastore_when_its_name_moves_on(project):
+    project.declare(**{key: EVERY_KIND[key] for key in ("storage_accounts", "containers", "datastores")})
+    project.apply()
+    project.declare(containers={"images": {"account_name": None}})
+    plan = project.plan("--prune", "--delete-data")
+    assert leftovers(plan)["containers.images (former)"].endswith("it is named in datastores.images")

@@ -159,7 +159,52 @@ def test_files_that_are_not_a_sound_plan_are_refused_and_kept(project):
         (json.dumps({**document, "origin": {}}), "the saved plan plan.json is damaged at $.origin"),
         (saved.replace('"create"', '"melt"'), "the saved plan plan.json has the unknown action melt"),
         (saved.replace("profile.yaml", "gone.yaml"), "plan.json is a plan of gone.yaml, which is not here"),
-        (saved.replace("/subscriptions/", "/subscriptions/0"), "the plan was made for /subscriptions/0"),
+        (saved.replace("5a4db0c5-", "00000000-"), "the plan was made for the subscription 00000000-"),
     ):
         project.write({"plan.json": content.encode("utf-16")})
         assert refusals(project)[0][1].startswith(message)
+
+
+def test_a_variable_that_is_part_of_a_secret_is_left_out_and_a_later_secret_is_no_change(project):
+    login = {"type": "username_password", "username": "ci", "password": "ci:${var.login}"}
+    project.declare(
+        vars={"login": "nobody"},
+        connections={"hub": {"target": "https://registry.example.com", "credentials": login}},
+        secrets={"entity": "${env.ENTITY}"},
+        roles={"officer": {"principal": "me", "role": "Key Vault Secrets Officer", "scope": "workspace.key_vault"}},
+        compute={"gpu": {"tags": {"team": "computer-vision"}}},
+        jobs={"train": {"environment_variables": {"TEAM": "computer-vision"}}},
+    )
+    project.plan("--out", "plan.json", "--var", "login=hunter2hunter2")
+    assert "hunter2" not in (project.root / "plan.json").read_text()
+
+    project.variables = {"ENTITY": "computer-vision"}
+    assert actions(apply_saved(project, "--var", "login=hunter2hunter2"))["secrets.entity"] == "create"
+
+
+def test_a_reviewed_retry_runs_once(project, portal):
+    project.declare_job("exit 1")
+    (first,) = project.apply(code=3)["result"]["jobs"]
+    project.plan("--retry", "--out", "plan.json")
+    project.run("apply", "--retry")
+    name = first["name"]
+    assert refusals(project) == [("jobs.train", f"it would submit {name}-3, and the plan showed {name}-2")]
+
+
+def test_a_saved_plan_that_was_cut_off_is_carried_on(project, portal, sandbox):
+    project.declare(workspace={"protect": True}, jobs=None)
+    project.plan("--out", "plan.json")
+    sandbox.inject("PUT", "/reconcile/records/", status=400, code="InvalidInput")
+    apply_saved(project, code=1)
+    assert actions(apply_saved(project))["workspace"] == "update"
+
+
+def test_what_only_looks_different_to_a_reader_is_neither_drift_nor_a_departure(project, portal, sandbox):
+    role = {"principal": "me", "role": "Storage Blob Data Reader", "scope": "containers.images"}
+    project.declare(uploads={"scans": {"overwrite": False}}, roles={"mine": role})
+    project.apply("--no-wait")
+    project.write({"data/a.csv": "kept out"})
+    project.login = sandbox.add_principal([("Reader", portal.subscription)])
+    assert "roles.mine" not in actions(project.plan("--out", "plan.json"))
+    project.login = sandbox
+    assert apply_saved(project)["changes"] == []

@@ -207,3 +207,16 @@ def test_500_new_blobs_cause_one_run_of_the_example_whose_steps_read_them(projec
     assert json.loads(project.read("out/verdict")["verdict.json"])["promote"]
     assert any("500 rows from 500 files" in log for log in portal.blobs("azureml").values())
     assert project.apply()["changes"] == []
+
+
+def test_a_schedule_that_is_being_replaced_leaves_no_secret_in_the_record(project, portal, sandbox):
+    project.variables = {"API_TOKEN": "hunter2hunter2"}
+    project.declare_job(environment_variables={"API_TOKEN": "${env.API_TOKEN}"})
+    trigger = {"type": "cron", "expression": "0 3 * * *"}
+    project.declare(schedules={"nightly": {"job": "train", "trigger": trigger, "display_name": "a"}})
+    project.apply()
+    project.declare(schedules={"nightly": {"display_name": "b"}})
+    sandbox.inject("DELETE", "/schedules/nightly$", status=409, code="ScopeLocked")
+    project.apply("--yes", code=1)
+    replacing = portal.record()["resources"]["schedules/nightly"]["replacing"]
+    assert replacing["properties"]["displayName"] == "a" and "hunter2" not in str(replacing)

@@ -4,7 +4,10 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from reconciler.profile.model import Entry, Profile
+from reconciler.engine.lifecycle import Managed
+from reconciler.resources.datastore import Datastore
+from reconciler.resources.scope import Scope
+from reconciler.resources.volumes import StorageVolume
 
 _ASSET = "(azureml:)?{}([:@].*)?"
 # By section: the fields that can name one of its resources, and how they do.
@@ -15,8 +18,6 @@ _MENTIONS = {
         "default_datastore": "(azureml:)?{}",
         **dict.fromkeys(("path", "rerun_on"), "azureml://(.*/)?datastores/{}/.*"),
     },
-    "containers": {"container_name": "{}", "filesystem": "{}"},
-    "shares": {"file_share_name": "{}"},
     "storage_accounts": {"account_name": "{}", "storage_account": ".*/{}"},
     "environments": {"environment": _ASSET},
     "data": {"path": "azureml:{}([:@].*)?"},
@@ -24,14 +25,16 @@ _MENTIONS = {
 }
 
 
-def mentions(profile: Profile, dropped: Entry) -> list[str]:
+def mentions(scope: Scope, dropped: Managed) -> list[str]:
     """The addresses of the entries that do."""
-    ways = {key: way.format(re.escape(dropped.name)) for key, way in _MENTIONS.get(dropped.section, {}).items()}
-    if profile.named(dropped.section, dropped.name):
-        return []  # They mean its namesake, in another account.
+    name = dropped.entry.name
+    if isinstance(dropped, StorageVolume):
+        on_it = (it for it in scope.all(Datastore) if isinstance(dropped, it.volume_kind) and it.volume_name == name)
+        return [datastore.address for datastore in on_it if datastore.account.name == dropped.account.name]
+    ways = {key: way.format(re.escape(name)) for key, way in _MENTIONS.get(dropped.entry.section, {}).items()}
     return [
         entry.address
-        for entry in profile.entries.values()
+        for entry in scope.profile.entries.values()
         if any(key in ways and re.fullmatch(ways[key], text, re.IGNORECASE) for key, text in _texts("", entry.fields))
     ]
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from reconciler.cloud.arm import Ref
@@ -10,12 +11,14 @@ from reconciler.cloud.jobs import Run
 from reconciler.concurrency import Memo
 from reconciler.engine import fields
 from reconciler.engine.fields import Json
-from reconciler.engine.lifecycle import Managed
+from reconciler.engine.lifecycle import OWNER_MARK, Managed
+from reconciler.errors import AccessDenied
 from reconciler.resources.arm_resource import ArmResource
 from reconciler.resources.compute import Cluster, running_nodes
 from reconciler.resources.connection import Connection
 from reconciler.resources.datastore import Datastore
 from reconciler.resources.datastores import BUILT_IN, RECORDS, own_store
+from reconciler.resources.job import Job
 from reconciler.resources.past_runs import PastRuns
 from reconciler.resources.removal.targets import Assignment, Companion, Versions, identity, named
 from reconciler.resources.resource_group import ResourceGroup
@@ -31,7 +34,7 @@ _GUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 # What Azure ML and Azure Monitor create by themselves, in the workspace's account, vault and group.
 _OWN_VOLUME = re.compile(
     rf"azureml(-metrics|-environments|-(blob|file)store-{_GUID})?|code-{_GUID}|{_GUID}-\w+"
-    rf"|[0-9a-f]{{8}}-[0-9a-f]-{_GUID}|revisions|snapshots|snapshotzips|insights-(logs|metrics)-.+|\$logs"
+    rf"|[0-9a-f]{{8}}-[0-9a-f]-{_GUID}|aml-environment-image-build|revisions|snapshots|snapshotzips|insights-(logs|metrics)-.+|\$logs"
 )
 _OWN_SECRET = re.compile(rf"{_GUID}-.+")
 _OWN_ASSET = re.compile(r"(?i)azureml[-_].+|CliV2AnonymousEnvironment")
@@ -72,8 +75,7 @@ class Occupancy:
             case StorageAccount():
                 yield from self._in_account(thing.ref)
             case Secret() | Connection() | Assignment():
-                # Nothing tells which run needs which. Those that this apply submits do without.
-                yield from self._runs(run for run, _ in PastRuns(self._scope).unfinished())
+                yield from self._runs(self._earlier_runs_of_profile())  # Nothing tells which run needs which.
                 yield from self._callers_access(live)
             case Workspace():
                 yield from self._in_workspace()
@@ -91,12 +93,20 @@ class Occupancy:
         listed = self._listed(_collection_of(one.ref), **query)
         return [it for it in listed if it["name"] not in BUILT_IN]
 
+    def _earlier_runs_of_profile(self) -> Iterator[Run]:
+        """Those that this apply submits do without what is dropped."""
+        scope = self._scope
+        jobs = [] if scope.intent.destroy else [it.decision for it in scope.all(Job)]
+        new = {it.job.name for it in jobs if it.job and it.job.status is None}
+        ours = (run for run in self._unfinished() if run.tags.get(OWNER_MARK) == scope.profile.name)
+        return (run for run in ours if run.name not in new)
+
     def _callers_access(self, assignment: Json) -> Iterator[Occupant]:
         """Without their roles, the caller might never get at the record to finish what a destroy has left."""
         scope = self._scope
         (workspace,) = scope.all(Workspace)
         is_callers = fields.lookup(assignment, "properties.principalId") == scope.session.principal
-        if is_callers and scope.intent.destroy and workspace.owner_of(workspace.read() or {}) == scope.profile.name:
+        if is_callers and scope.intent.destroy and workspace.is_ours(workspace.read() or {}):
             yield Occupant("your access to the workspace", identity(workspace))
 
     def _in_workspace(self) -> Iterator[Occupant]:
@@ -120,6 +130,10 @@ class Occupancy:
                 assert isinstance(versions, Versions)
                 if not _OWN_ASSET.fullmatch(asset["name"]) and not all(ours for _, ours in versions.active()):
                     yield Occupant(f"the {versions.label}")
+        for noun in ("model", "component"):
+            collection = scope.workspace.child(f"{noun}s", api_version="2023-04-01-preview")
+            names = (asset["name"] for asset in self._listed(collection, listViewType="ActiveOnly"))
+            yield from (Occupant(f"the {noun} {name}") for name in names if not _OWN_ASSET.fullmatch(name))
 
     def _in_companion(self, companion: Companion) -> Iterator[Occupant]:
         (workspace,) = self._scope.all(Workspace)
@@ -132,6 +146,7 @@ class Occupancy:
             names = (it["name"] for it in self._listed(companion.ref.child("secrets")))
             secrets = (named(self._scope, Secret.section, it) for it in names if not _OWN_SECRET.fullmatch(it))
             yield from (Occupant(f"the {secret.label}", identity(secret)) for secret in secrets)
+            yield from (Occupant(f"the key {key['name']}") for key in self._listed(companion.ref.child("keys")))
         elif companion.entry.key == "log_analytics" and self._arm.get(
             it := workspace.companion("application_insights")
         ):
@@ -154,7 +169,12 @@ class Occupancy:
                     yield Occupant(f"the {volume_kind.noun} {volume['name']}", id.lower())
 
     def _workspaces_using(self, linked: Ref) -> Iterator[Occupant]:
-        for workspace in self._listed(_collection_of(self._scope.workspace)):
+        nearby = _collection_of(self._scope.workspace)
+        workspaces = self._listed(nearby)
+        with suppress(AccessDenied):
+            everywhere = Ref(re.sub("/resourceGroups/[^/]+", "", nearby.id), nearby.api_version)
+            workspaces = list({it["id"].lower(): it for it in (*workspaces, *self._listed(everywhere))}.values())
+        for workspace in workspaces:
             if f'"{linked.id.lower()}"' in json.dumps(workspace).lower():
                 yield Occupant(f"the workspace {workspace['name']}", workspace["id"].lower())
 

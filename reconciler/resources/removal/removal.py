@@ -13,7 +13,7 @@ from reconciler.engine.values import Change, Leftover
 from reconciler.errors import AccessDenied, Problem, ReconcileError
 from reconciler.resources.removal.mentions import mentions
 from reconciler.resources.removal.occupants import Occupancy, Occupant
-from reconciler.resources.removal.targets import identity
+from reconciler.resources.removal.targets import Versions, identity
 from reconciler.resources.schedule import Schedule
 from reconciler.resources.scope import Scope
 from reconciler.resources.workspace import Workspace
@@ -42,6 +42,8 @@ class Removal(Resource):
         self.after: list[str] = []
         self.outlasts_record = False
         self.declares_protection: bool | None = None
+        self.other_overlays: list[str] | None = None
+        """Those under which it was declared, if they may just have been forgotten."""
         self.is_known = True
         """False for what carries the mark, though neither the profile nor the record has it."""
         self._key = record_key
@@ -67,7 +69,7 @@ class Removal(Resource):
         live = None
         try:
             live = self.thing.read()
-            if live is None or not self._is_ours(live):
+            if live is None or not self.thing.is_ours(live):
                 return Decision()
             obstacle = self._obstacle(live)
         except AccessDenied as denied:
@@ -96,13 +98,18 @@ class Removal(Resource):
             return "stays: it is protected"
         if not self.is_known:
             return "stays: the record does not know it, so it may be protected. Declare it for one apply"
-        if not intent.destroy and (users := mentions(self._scope.profile, self.thing.entry)):
+        if self.other_overlays is not None:
+            names = ",".join(self.other_overlays) or "none"
+            return f"stays: it was declared under other overlays, which only --last-overlays {names} overrules"
+        if not intent.destroy and (users := mentions(self._scope, self.thing)):
             return f"stays: it is named in {listed(users)}"
         if self.thing.holds_data and not intent.delete_data:
             flags = "--delete-data" if intent.removes else "--prune with --delete-data"
             return f"stays: it holds data, which only {flags} deletes"
         if not intent.removes:
             return f"--prune {self.thing.removal}s it"
+        if isinstance(self.thing, Workspace) and (protected := _named(self._protected_assets())):
+            return f"stays for the sake of {protected}"
         if staying := _named(it for it in self._clearance.occupancy.of(self.thing, live) if not self._is_leaving(it)):
             return f"stays for the sake of {staying}"
         if isinstance(self.thing, Workspace) and (remembered := _named(self._known_only_to_the_record())):
@@ -119,6 +126,11 @@ class Removal(Resource):
         removal = self._clearance.removals.get(occupant.identity)
         return occupant.identity in self._clearance.declared or bool(removal and removal.decision.changes)
 
+    def _protected_assets(self) -> Iterator[Occupant]:
+        """Our other assets, archived or not, go with the workspace."""
+        assets = (it for it in self._clearance.removals.values() if isinstance(it.thing, Versions))
+        return (Occupant(f"the protected {it.thing.label}") for it in assets if it.is_protected)
+
     def _known_only_to_the_record(self) -> Iterator[Occupant]:
         for other in self._clearance.removals.values():
             if other is self:
@@ -131,16 +143,13 @@ class Removal(Resource):
         """Azure may have moved on since the plan."""
         if (live := self.thing.settled()) is None:
             return
-        if not self._is_ours(live):
+        if not self.thing.is_ours(live):
             raise ReconcileError("it has changed hands since the plan was made, so it stays")
         # A listing can still show what has just gone.
         occupants = Occupancy(self._scope).of(self.thing, live)
         if staying := _named(it for it in occupants if not self._is_leaving(it)):
             raise ReconcileError(f"it stays for the sake of {staying}, which the plan did not see", "Run it again.")
         self.thing.delete()
-
-    def _is_ours(self, live: Json) -> bool:
-        return self.thing.owner_of(live) == self._scope.profile.name
 
     def _note(self) -> Note:
         return self._scope.record.note(self._key) or {}

@@ -47,13 +47,19 @@ def removals(scope: Scope) -> list[Removal]:
 
 def _check_overlays(scope: Scope) -> None:
     """A forgotten --overlay makes all that the overlay declares look dropped."""
-    contents, confirmed = scope.record.contents(), scope.intent.last_overlays
+    contents = scope.record.contents()
     last, present = contents["overlays"], scope.profile.overlays
-    if not contents["turn"] or set(last) == set(present) or (confirmed is not None and set(confirmed) == set(last)):
+    if not contents["turn"] or _is_confirmed(scope, last):
         return
     had, has = (f"the overlay {listed(list(names))}" if names else "no overlay" for names in (last, present))
     hint = f"Give the same overlays, or confirm with --last-overlays {','.join(last) or 'none'}."
     raise ReconcileError(f"nothing is removed: the last apply had {had}, and this has {has}", hint)
+
+
+def _is_confirmed(scope: Scope, overlays: list[str]) -> bool:
+    return any(
+        it is not None and set(it) == set(overlays) for it in (scope.profile.overlays, scope.intent.last_overlays)
+    )
 
 
 class _Selection:
@@ -82,7 +88,9 @@ class _Selection:
             section, where = key.partition("/")[0], known[key]
             is_colleagues = any(role.stands_for(where["fields"]) for role in self._scope.all(Role))
             if section in REMOVABLE and (self._scope.intent.destroy or not is_colleagues):
-                self._add(target(self._scope, section, where), key)
+                removal = self._add(target(self._scope, section, where), key)
+                if not _is_confirmed(self._scope, overlays := where.get("overlays", [])):
+                    removal.other_overlays = overlays
 
     def add_strays(self) -> None:
         """A lost record forgets what was dropped before. The marks still tell."""
@@ -90,9 +98,8 @@ class _Selection:
         for section, listing in zip(MARKED_IN_WORKSPACE, listings, strict=True):
             for live in listing:
                 thing = named(self._scope, section, live["name"])
-                is_ours = thing.owner_of(live) == self._scope.profile.name
                 if (
-                    is_ours
+                    thing.is_ours(live)
                     and identity(thing) not in self._removals
                     and not self._scope.profile.named(section, live["name"])
                 ):

@@ -1,6 +1,6 @@
 """Finds a resource from the little that the record keeps of its entry."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
 from reconciler.cloud.arm import Ref
@@ -17,7 +17,7 @@ from reconciler.resources.connection import Connection
 from reconciler.resources.data import DataAsset
 from reconciler.resources.datastore import Datastore
 from reconciler.resources.environment import Environment
-from reconciler.resources.role import ROLES_API_VERSION, Role
+from reconciler.resources.role import ROLES_API_VERSION, Role, marks_in
 from reconciler.resources.schedule import Schedule
 from reconciler.resources.scope import WORKSPACE, Scope
 from reconciler.resources.secret import Secret
@@ -29,6 +29,7 @@ from reconciler.resources.workspace import Workspace
 class Assignment(ArmResource):
     section = Role.section
     noun = "role assignment"
+    lies_outside_workspace = True
     table = ()
 
     @property
@@ -39,9 +40,8 @@ class Assignment(ArmResource):
     def label(self) -> str:
         return f"the role {self.entry.fields['role']} of {self.entry.fields['principal']}"
 
-    def owner_of(self, live: Json) -> str | None:
-        mark, _, owner = str(fields.lookup(live, "properties.description")).partition("=")
-        return owner if mark == OWNER_MARK else None
+    def labels_of(self, live: Json) -> Mapping[str, str]:
+        return marks_in(live["properties"])
 
 
 class Versions(ArmResource):
@@ -70,8 +70,8 @@ class Versions(ArmResource):
     def health(self, live: Json) -> Health:
         return Health.READY
 
-    def owner_of(self, live: Json) -> str | None:
-        return self.scope.profile.name
+    def is_ours(self, live: Json) -> bool:
+        return True  # `read` gives no others.
 
     def delete(self) -> None:
         kept = [*(field.wire for field in self.asset.table), *self.asset.also_kept]
@@ -124,7 +124,7 @@ def target(scope: Scope, section: str, where: Whereabouts) -> Managed:
 
 def named(scope: Scope, section: str, name: str) -> Managed:
     """For a kind that its name is enough to find."""
-    return target(scope, section, Whereabouts(key=name, name=name, fields={}))
+    return target(scope, section, Whereabouts(key=name, name=name, fields={}, overlays=[]))
 
 
 def identity(thing: Managed) -> str:

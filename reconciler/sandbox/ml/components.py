@@ -106,6 +106,13 @@ def get_component(call: Call) -> Response:
     return json_response(_require(call).document)
 
 
+@routes.on("GET", f"{WORKSPACE}/models", query="listViewType")
+def list_models(call: Call) -> Response:
+    """None can be registered here."""
+    common.require_workspace(call)
+    return call.page([])
+
+
 @routes.on("GET", f"{WORKSPACE}/components", query="listViewType")
 def list_components(call: Call) -> Response:
     return call.page([item.document for item in common.in_view(call, common.children(call, TYPE))])

@@ -83,7 +83,3 @@ overlays:
     compute:
       dropped: {size: Standard_DS3_v2}
       kept: {size: Standard_DS3_v2, protect: true}
-  next:
-    vars: {rate: 1e-4}
-    compute:
-      gpu: {max_instances: 3, tags: null}
