@@ -1,5 +1,6 @@
 """Unpacks a zip or tar file that anyone may have made."""
 
+import errno
 import lzma
 import shutil
 import stat
@@ -24,6 +25,7 @@ _DAMAGE = (
     EOFError,
     NotImplementedError,
     RuntimeError,
+    ValueError,
 )
 
 
@@ -41,8 +43,11 @@ def extract(archive: Path, folder: Path) -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("wb") as file:
                 shutil.copyfileobj(content, file)
-    except _DAMAGE as error:
-        cause = str(error).splitlines()[0].rstrip(":")
+    except (*_DAMAGE, OSError) as error:
+        # bz2 and gzip report damage without a number, and a wrong offset makes a seek invalid. The rest is the disk's.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
+        cause = str(error).partition("\n")[0].rstrip(":") or "it ends early"
         raise ReconcileError(f"it is not a zip or tar file that can be read: {cause}", "Check `extract`.") from None
 
 
