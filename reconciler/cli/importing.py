@@ -85,7 +85,7 @@ def import_(
     if target:
         _save(text, target, [*sources, *proposal.linked_files()], force)
     else:
-        output.write_utf8(text)
+        output.write_yaml(text)
     _report(proposal, out)
 
 

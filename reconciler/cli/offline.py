@@ -39,8 +39,9 @@ def render(choice: ProfileChoice) -> None:
       reconcile render profile.yaml --overlay prod --var stage=canary
     """
     from reconciler import profile
+    from reconciler.cli.output import write_yaml
 
-    click.echo(profile.render(choice.load()), nl=False)
+    write_yaml(profile.render(choice.load()))
 
 
 @click.command()

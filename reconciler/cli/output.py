@@ -12,7 +12,7 @@ from reconciler.errors import Problem, ProfileError, ReconcileError, explained
 from reconciler.masking import Masker
 from reconciler.report import ci
 from reconciler.report.run_text import download_line
-from reconciler.report.terminal import console, line, problem_lines
+from reconciler.report.terminal import console, defused_yaml, line, problem_lines
 from reconciler.report.text import job_line
 
 if TYPE_CHECKING:
@@ -38,6 +38,10 @@ def write_utf8(text: str) -> None:
     if isinstance(results.file, io.TextIOWrapper):
         results.file.reconfigure(encoding="utf-8")
     write(text)
+
+
+def write_yaml(text: str) -> None:
+    write_utf8(defused_yaml(text))
 
 
 def summarise_step(markdown: str) -> None:

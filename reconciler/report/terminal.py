@@ -1,5 +1,6 @@
 """Consoles on which users' text stays text: no markup, no emoji codes, no escape sequences, no CI commands."""
 
+import math
 import re
 
 from rich.console import Console
@@ -10,7 +11,7 @@ from reconciler.errors import Problem
 
 # Control characters, line separators, and the marks that reorder what a reviewer sees.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_UNPRINTABLE_IN_LOG = re.compile(_UNPRINTABLE.pattern.replace("\x0a", "\x0b"))
+_UNPRINTABLE_IN_LINES = re.compile(_UNPRINTABLE.pattern.replace("\x0a", "\x0b"))
 # A CI runner obeys `##[` and `##vso[` anywhere in a line, and `::name` at its start.
 _COMMAND_WITHIN = re.compile(r"(?i)(##(?:vso)?)\[")
 _COMMAND_AT_START = re.compile(r"(?m)^([^\S\n]*:)(?=:[A-Za-z])")
@@ -26,8 +27,25 @@ def defused_json(text: str) -> str:
     return _COMMAND_WITHIN.sub(r"\1\\u005b", text)
 
 
+def defused_yaml(text: str) -> str:
+    """The same YAML. A scalar that holds a command or a hidden character is spelled with escapes."""
+    import yaml
+
+    for token in reversed([token for token in yaml.scan(text) if isinstance(token, yaml.ScalarToken)]):
+        start = token.start_mark.index
+        spelling = text[start : token.end_mark.index].rstrip("\n")
+        if _printable_lines(spelling) != spelling:
+            quoted = yaml.safe_dump(token.value, default_style='"', width=math.inf).rstrip("\n")
+            text = text[:start] + _COMMAND_WITHIN.sub(r"\1\\x5b", quoted) + text[start + len(spelling) :]
+    return _defused(text)  # What is left stands in comments.
+
+
 def printable(text: str) -> str:
     return _defused(_UNPRINTABLE.sub(_escaped, text))
+
+
+def _printable_lines(text: str) -> str:
+    return _defused(_UNPRINTABLE_IN_LINES.sub(_escaped, text))
 
 
 def _defused(text: str) -> str:
@@ -46,7 +64,7 @@ def print_log(on: Console, text: str, label: str | None) -> None:
     margin = f"{printable(label)} | " if label else ""
     if margin and on.color_system and not on.legacy_windows:
         margin = f"\x1b[2m{margin}\x1b[0m"
-    text = margin + _defused(_UNPRINTABLE_IN_LOG.sub(_escaped, text)).replace("\n", f"\n{margin}") + "\n"
+    text = margin + _printable_lines(text).replace("\n", f"\n{margin}") + "\n"
     if on.is_interactive:  # Through the console, which moves a live display out of the way.
         on.print(Segments([Segment(text)]), end="")
     else:

@@ -1,11 +1,14 @@
 """What a reviewer sees: the pull-request comment, annotations and the step summary."""
 
 import re
+import subprocess
 from pathlib import Path
+
+import yaml
 
 from tests.support.golden import assert_golden
 from tests.support.markdown import HOSTILE, Rendered
-from tests.support.project import CLUSTER
+from tests.support.project import CLUSTER, RECONCILE
 
 # Logs the accuracy that it is given, through the sandbox's MLflow.
 TRAIN = """
@@ -124,3 +127,15 @@ def test_a_broken_profile_updates_the_same_comment_and_is_annotated(project, tmp
         place = "sourcepath=ml/a,b%3Bc%5D%AZP25.yml;linenumber=2;columnnumber=7"
         assert annotation.startswith(f"##vso[task.logissue type=error;{place}]ml/a,b") and done.out == ""
         assert "tier cannot be `'100%'`" in Path(upload.removeprefix("##vso[task.uploadsummary]")).read_text()
+
+
+def test_yaml_on_stdout_holds_no_command_and_keeps_its_values(project):
+    tags = {"::key::": "a##[error]b", "lines": "one\n::add-mask::two\n", "it's": "é ##vso[task.complete] \u202e"}
+    project.declare_job(tags=tags)
+    rendered = project.run("render").out
+    assert yaml.safe_load(rendered)["jobs"]["train"]["tags"] == tags
+
+    project.write({"a##[error]b.yml": "command: ls\nenvironment: {image: a}"})
+    imported = subprocess.check_output([*RECONCILE, "import", "a##[error]b.yml"], encoding="utf-8")
+    assert [job["file"] for job in yaml.safe_load(imported)["jobs"].values()] == ["a##[error]b.yml"]
+    assert commands(rendered + imported) == [] and "\u202e" not in rendered
