@@ -16,6 +16,10 @@ class ReconcileError(Exception):
         self.message = message
         self.hint = hint
 
+    @property
+    def problems(self) -> tuple["Problem", ...]:
+        return (Problem(self.message, self.hint),)
+
 
 def explained(error: Exception) -> ReconcileError:
     """Any failure, in words for a user. With RECONCILE_DEBUG=1, one that nobody foresaw keeps its traceback."""
@@ -69,5 +73,9 @@ class ProfileError(ReconcileError):
     """A profile cannot be used. Holds every problem found, not only the first."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
-        self.problems = tuple(problems)
-        super().__init__("\n".join(map(str, self.problems)))
+        self._problems = tuple(problems)
+        super().__init__("\n".join(map(str, self._problems)))
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        return self._problems

@@ -11,10 +11,11 @@ from reconciler.engine.lifecycle import Health
 from reconciler.engine.lock import Lock, turn_of
 from reconciler.engine.planner import Work, make_plan
 from reconciler.engine.record import Record
+from reconciler.engine.redaction import masked_error
 from reconciler.engine.resource import Observer
 from reconciler.engine.review import Review
 from reconciler.engine.values import ApplyResult, Plan
-from reconciler.errors import Problem, ReconcileError, explained
+from reconciler.errors import Problem, ReconcileError
 from reconciler.profile import Profile
 from reconciler.resources import bind
 from reconciler.resources.appraisal import Appraisal
@@ -110,7 +111,4 @@ def guarded(session: Session, profile: Profile) -> Iterator[None]:
         with session.interruptible():
             yield
     except Exception as error:
-        failure, mask = explained(error), profile.masker.text
-        masked = ReconcileError(mask(failure.message), failure.hint and mask(failure.hint))
-        masked.passing = failure.passing
-        raise masked from None
+        raise masked_error(error, profile.masker) from None

@@ -69,7 +69,7 @@ def watch(
                 try:
                     files, fetched = outputs.fetch(place, local_dir, datastores, partial(report.progress, address))
                 except ReconcileError as error:
-                    outcome.errors.append(Problem(error.message, error.hint))
+                    outcome.errors += error.problems
                 else:
                     outcome.downloads.append(Download(address, str(remote_dir), str(local_dir), files, fetched))
                     outcome.warnings += [] if files else [Problem(f"{run.name} wrote nothing to {remote_dir}")]

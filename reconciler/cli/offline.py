@@ -15,14 +15,14 @@ def validate(choice: ProfileChoice) -> None:
     Example:
       reconcile validate profile.yaml --overlay prod
     """
-    from reconciler.cli.output import problems_of, show, show_problems
+    from reconciler.cli.output import show, show_problems
     from reconciler.cli.reporting import summarise_validation
     from reconciler.report.terminal import line
 
     try:
         profile = choice.load()
     except ReconcileError as error:
-        summarise_validation(choice, problems_of(error), ())
+        summarise_validation(choice, error.problems, ())
         raise
     summarise_validation(choice, (), profile.warnings)
     show_problems("warning", profile.warnings)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from reconciler.engine.redaction import masked
-from reconciler.errors import Problem, ProfileError, ReconcileError, explained
+from reconciler.errors import Problem, ReconcileError, explained
 from reconciler.masking import Masker
 from reconciler.report import ci
 from reconciler.report.run_text import download_line
@@ -87,12 +87,8 @@ def show_problems(level: str, problems: Iterable[Problem]) -> None:
             diagnostics.print(Text("\n").join(problem_lines(level, problem)))
 
 
-def problems_of(error: ReconcileError) -> tuple[Problem, ...]:
-    return error.problems if isinstance(error, ProfileError) else (Problem(error.message, error.hint),)
-
-
 def show_error(error: ReconcileError) -> None:
-    show_problems("error", problems_of(error))
+    show_problems("error", error.problems)
 
 
 def announce_sandbox() -> None:

@@ -49,10 +49,9 @@ class Planning:
         try:
             yield
         except ReconcileError as error:
-            from reconciler.cli.output import problems_of
             from reconciler.engine.values import Plan
 
-            self.reporting.ended(Plan((), (), (), (), (), problems_of(error)))
+            self.reporting.ended(Plan((), (), (), (), (), error.problems))
             raise
 
     def _sign_in(self, profile: "Profile") -> "Session":

@@ -12,8 +12,8 @@ from reconciler.cli.options import ProfileChoice
 from reconciler.cloud.jobs import Run
 from reconciler.cloud.session import Session
 from reconciler.connection import open_session, wants_sandbox
-from reconciler.engine.redaction import masked
-from reconciler.errors import Problem, ProfileError, ReconcileError, explained
+from reconciler.engine.redaction import masked, masked_error
+from reconciler.errors import Problem, ReconcileError
 from reconciler.profile import Profile
 from reconciler.resources import bind
 from reconciler.resources.run_lookup import RunLookup, job_named
@@ -74,21 +74,16 @@ def visiting(choice: ProfileChoice, auth: str | None) -> Iterator[Visit]:
     session = open_session(profile, in_sandbox=in_sandbox, auth=auth)
     if in_sandbox:
         output.announce_sandbox()
-    with session.interruptible(), masking_errors(profile):
-        session.sign_in()
-        visit = Visit(profile, session)
-        yield visit
-        visit.warn(*visit.describer.warnings)
-
-
-@contextmanager
-def masking_errors(profile: Profile) -> Iterator[None]:
     try:
-        yield
-    except (click.ClickException, BrokenPipeError):
+        with session.interruptible():
+            session.sign_in()
+            visit = Visit(profile, session)
+            yield visit
+            visit.warn(*visit.describer.warnings)
+    except (click.ClickException, BrokenPipeError):  # These are for click to handle.
         raise
     except Exception as error:
-        raise ProfileError(masked(output.problems_of(explained(error)), profile.masker)) from None
+        raise masked_error(error, profile.masker) from None
 
 
 def lost_track(run: str, error: ReconcileError) -> Problem:

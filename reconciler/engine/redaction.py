@@ -1,10 +1,11 @@
-"""Masks a plan or a result as a whole, so that no renderer and no caller can leak from it."""
+"""Masks a plan, a result or an error as a whole, so that no renderer and no caller can leak from it."""
 
 from dataclasses import fields, is_dataclass, replace
 from enum import Enum
 from typing import Any, TypeVar
 
 from reconciler.engine.values import FieldChange
+from reconciler.errors import ProfileError, ReconcileError, explained
 from reconciler.masking import MASK, Masker
 
 T = TypeVar("T")
@@ -13,6 +14,17 @@ T = TypeVar("T")
 def masked(value: T, masker: Masker) -> T:
     result: T = _masked(value, masker)
     return result
+
+
+def masked_error(error: Exception, masker: Masker) -> ReconcileError:
+    """Any failure, in words for a user and without a secret."""
+    failure = explained(error)
+    problems = masked(failure.problems, masker)
+    if isinstance(failure, ProfileError):
+        return ProfileError(problems)
+    shown = ReconcileError(problems[0].message, problems[0].hint)
+    shown.passing = failure.passing
+    return shown
 
 
 def _masked(value: Any, masker: Masker) -> Any:

@@ -15,7 +15,7 @@ from reconciler.engine.intent import Intent
 from reconciler.engine.lock import Lock
 from reconciler.engine.resource import Followed
 from reconciler.engine.values import JobState
-from reconciler.errors import Problem, ProfileError, explained
+from reconciler.errors import ProfileError, explained
 from reconciler.operation import prepare
 from reconciler.profile.model import Entry, Profile
 from reconciler.rehearsal.sampling import sampled
@@ -76,9 +76,7 @@ def rehearse(
         checklist.conclude(())
         return _JOB_FAILED
     except Exception as error:
-        failure = explained(error)
-        problems = failure.problems if isinstance(failure, ProfileError) else [Problem(failure.message, failure.hint)]
-        checklist.conclude(problems)
+        checklist.conclude(explained(error).problems)
         return _ERROR
     checklist.conclude(())
     return 0
