@@ -1,14 +1,26 @@
 """Small phrases that messages share."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 
 def listed(items: Sequence[str], most: int = 4) -> str:
     """`a`, `a and b`, `a, b and c`, or `a, b, c and 7 more`."""
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+    return all_of(items)
+
+
+def all_of(items: Iterable[str]) -> str:
+    return _joined(list(items), " and ")
+
+
+def one_of(items: Iterable[str]) -> str:
+    return _joined(list(items), " or ")
+
+
+def _joined(items: list[str], conjunction: str) -> str:
+    return conjunction.join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def counted(count: float, noun: str) -> str:
@@ -21,6 +33,16 @@ def size(byte_count: float) -> str:
             break
         byte_count /= 1000
     return f"{byte_count:.1f} {unit}" if byte_count < 10 and unit != "B" else f"{byte_count:.0f} {unit}"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}h{minutes:02d}m" if hours else f"{minutes}m{rest:02d}s" if minutes else f"{rest}s"
+
+
+def number(value: float) -> str:
+    return f"{value:.0f}" if value.is_integer() and abs(value) < 1e15 else f"{value:.6g}"
 
 
 def shown(value: object) -> str:

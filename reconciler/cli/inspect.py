@@ -160,7 +160,7 @@ def describe(
     from reconciler.report import run_files, run_text, tables
     from reconciler.report.plot import plots
     from reconciler.runs.values import Curve
-    from reconciler.wording import listed
+    from reconciler.wording import all_of
 
     if plot and form != "text":
         raise click.UsageError(f"--plot draws text. With --format {form}, --metrics gives the same points.")
@@ -192,4 +192,4 @@ def describe(
             outdir.mkdir(parents=True, exist_ok=True)
             for name, content in (files := run_files.csv_files(described, curves)).items():
                 (outdir / name).write_text(content, "utf-8", newline="")
-            output.remark(f"Wrote {listed(list(files), len(files))} to {outdir}.")
+            output.remark(f"Wrote {all_of(files)} to {outdir}.")

@@ -8,6 +8,7 @@ from reconciler.masking import Masker
 from reconciler.profile.model import KeyPath
 from reconciler.profile.nodes import Mark, Node
 from reconciler.profile.schema import SECTIONS
+from reconciler.wording import one_of
 
 _LONGEST_QUOTE = 160
 _MOST_CHOICES_LISTED = 10
@@ -69,11 +70,6 @@ def quoted(text: object) -> str:
     return f"'{shown}'" if len(shown) <= _LONGEST_QUOTE and shown.isprintable() else "the text given"
 
 
-def listed(words: Iterable[str], conjunction: str = "or") -> str:
-    *first, last = words
-    return f"{', '.join(first)} {conjunction} {last}" if first else last
-
-
 def closest(word: str, candidates: Iterable[str], likeness: float = 0.7) -> str | None:
     import difflib  # Only mistakes need it.
 
@@ -90,5 +86,5 @@ def suggest(word: str, candidates: Iterable[str], otherwise: str | None = None) 
     if otherwise:
         return otherwise
     if 0 < len(choices) <= _MOST_CHOICES_LISTED:
-        return f"Use {listed(choices)}."
+        return f"Use {one_of(choices)}."
     return "`reconcile schema` lists what is allowed here."

@@ -7,8 +7,9 @@ from datetime import datetime
 from pathlib import Path
 
 from reconciler.profile import paths, timetable
-from reconciler.profile.findings import listed, quoted, suggest
+from reconciler.profile.findings import quoted, suggest
 from reconciler.profile.schema import Schema
+from reconciler.wording import one_of
 
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NUMBER = "[0-9]{1,15}"
@@ -92,7 +93,7 @@ def _choice(text: str, schema: Schema) -> str:
         if fold(spelling) == fold(text):
             return choice
     if is_unsupported(text, schema):
-        raise Misfit(f"{quoted(text)} is not supported", f"Only {listed(choices)} can be declared.")
+        raise Misfit(f"{quoted(text)} is not supported", f"Only {one_of(choices)} can be declared.")
     raise Misfit(f"cannot be {quoted(text)}", suggest(text, choices))
 
 

@@ -21,7 +21,6 @@ from reconciler.profile.model import Entry, Profile
 from reconciler.rehearsal.sampling import sampled
 from reconciler.rehearsal.stand_ins import PLAIN_ENVIRONMENT, StandIns
 from reconciler.report.checklist import Checklist
-from reconciler.report.run_text import number
 from reconciler.resources import bind
 from reconciler.resources.job_now import Submission
 from reconciler.resources.job_overrides import data_in, with_entries, with_fields, with_inputs
@@ -31,7 +30,7 @@ from reconciler.runs import outputs
 from reconciler.runs.log_files import Source
 from reconciler.runs.logs import LogQuery, Logs
 from reconciler.turn import carry_out
-from reconciler.wording import counted, listed, size
+from reconciler.wording import counted, listed, number, size
 
 _ERROR, _JOB_FAILED = 1, 3
 _NOT_INFRASTRUCTURE = ("environments", "uploads", "data", "jobs")

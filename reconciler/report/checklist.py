@@ -15,9 +15,10 @@ from reconciler.engine.resource import Observer
 from reconciler.engine.values import Change, JobState
 from reconciler.errors import Problem
 from reconciler.masking import Masker
-from reconciler.report.run_text import diagnosis_text, duration
+from reconciler.report.run_text import diagnosis_text
 from reconciler.report.terminal import line, problem_lines
 from reconciler.runs.values import Cause, Diagnosis
+from reconciler.wording import duration
 
 STAGES = ("profile", "infrastructure", "environment", "data", "training", "metrics", "outputs")
 

@@ -11,9 +11,8 @@ from reconciler.engine.values import Action, ApplyResult, Change, Cost, JobState
 from reconciler.errors import Problem
 from reconciler.report import cost_text, text
 from reconciler.report.markup import Section, cell, clipped, code, fenced, fitted, prose, row
-from reconciler.report.run_text import number
 from reconciler.runs.values import Comparison
-from reconciler.wording import counted
+from reconciler.wording import counted, number
 
 # GitHub takes 65,536 characters. The rest is for what a workflow adds.
 MOST_BYTES = 60_000

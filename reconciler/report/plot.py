@@ -6,10 +6,9 @@ from itertools import pairwise
 
 from rich.text import Text
 
-from reconciler.report.run_text import number
 from reconciler.report.terminal import line
 from reconciler.runs.values import Curve
-from reconciler.wording import counted
+from reconciler.wording import counted, number
 
 _ROWS, _MOST_COLUMNS = 10, 100
 _COLOURS = ("cyan", "magenta", "yellow", "green", "blue", "red")

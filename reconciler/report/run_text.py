@@ -10,24 +10,12 @@ from reconciler.engine.values import Download
 from reconciler.report.tables import Cell, aligned
 from reconciler.report.terminal import line
 from reconciler.runs.values import NODE_STATES, ClusterStatus, Curve, Description, Diagnosis, Files, RunSummary
-from reconciler.wording import counted, size
+from reconciler.wording import counted, duration, number, size
 
 _STYLES = {"Completed": "green", "Steady": "green", "Failed": "bold red", "Canceled": "yellow"}
 _LAST_CHECKPOINTS = 5
 _LONGEST_BESIDE_OTHERS = 44
 _LONGEST_ERROR = 300
-
-
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return ""
-    minutes, rest = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours}h{minutes:02d}m" if hours else f"{minutes}m{rest:02d}s" if minutes else f"{rest}s"
-
-
-def number(value: float) -> str:
-    return f"{value:.0f}" if value.is_integer() and abs(value) < 1e15 else f"{value:.6g}"
 
 
 def status_text(clusters: Sequence[ClusterStatus], jobs: Sequence[RunSummary]) -> Iterator[Text]:
@@ -41,7 +29,7 @@ def status_text(clusters: Sequence[ClusterStatus], jobs: Sequence[RunSummary]) -
     if clusters and jobs:
         yield line()
     if jobs:
-        rows = [(it.job or "", it.name or "", _state(it), duration(it.seconds), _exit(it), _commit(it)) for it in jobs]
+        rows = [(it.job or "", it.name or "", _state(it), _took(it), _exit(it), _commit(it)) for it in jobs]
         lines = aligned(("JOB", "RUN", "STATE", "DURATION", "EXIT", "COMMIT"), rows)
         yield next(lines)
         for job, text in zip(jobs, lines, strict=True):
@@ -56,7 +44,7 @@ def runs_text(runs: Sequence[RunSummary]) -> Iterator[Text]:
         head,
         [
             (
-                *(it.name or "", it.job or "", _state(it), _time(it.created)[:-3], duration(it.seconds), _exit(it)),
+                *(it.name or "", it.job or "", _state(it), _time(it.created)[:-3], _took(it), _exit(it)),
                 *(it.cluster or "", it.experiment or "", _commit(it)),
             )
             for it in runs
@@ -145,7 +133,7 @@ def _facts(run: RunSummary, with_link: bool) -> dict[str, Cell]:
         "experiment": run.experiment or "",
         "cluster": run.cluster or "",
         **{name: f"{_time(at)} UTC" for name in ("created", "started", "ended") if (at := getattr(run, name))},
-        "duration": duration(run.seconds),
+        "duration": _took(run),
         "commit": _commit(run),
         "portal": run.url if run.url and with_link else "",
     }
@@ -160,10 +148,7 @@ def _checkpoints(described: Description) -> dict[str, Cell]:
 def _children(described: Description) -> dict[str, Cell]:
     if described.family:
         return {child.title: child.standing for child in described.family}
-    return {
-        str(it.name): "  ".join(filter(None, [it.status, duration(it.seconds), it.display_name]))
-        for it in described.children
-    }
+    return {str(it.name): "  ".join(filter(None, [it.status, _took(it), it.display_name])) for it in described.children}
 
 
 def _files(files: Files, with_uri: bool) -> str:
@@ -173,6 +158,10 @@ def _files(files: Files, with_uri: bool) -> str:
 
 def _state(run: RunSummary) -> Cell:
     return (run.status, _STYLES.get(run.status, "cyan")) if run.status else ("not submitted", "dim")
+
+
+def _took(run: RunSummary) -> str:
+    return "" if run.seconds is None else duration(run.seconds)
 
 
 def _exit(run: RunSummary) -> str:

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from reconciler.wording import size
+from reconciler.wording import duration, size
 
 _REPORT_SECONDS = 0.1
 _WINDOW_REPORTS = 200
@@ -47,11 +47,5 @@ class Meter:
         work_left = byte_count - done + (files - self._files) * _BYTES_PER_FILE
         if now > then and work_done:
             line += f", {size((self._moved - moved_then) / (now - then))}/s"
-            line += f", {_duration(work_left / work_done * (now - then))} left" if work_left else ""
+            line += f", {duration(work_left / work_done * (now - then))} left" if work_left else ""
         return line
-
-
-def _duration(seconds: float) -> str:
-    minutes, seconds = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours}h{minutes:02d}m" if hours else f"{minutes}m{seconds:02d}s" if minutes else f"{seconds}s"

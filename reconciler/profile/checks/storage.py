@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from reconciler.profile.checks.common import resolve_key
 from reconciler.profile.draft import Draft
-from reconciler.profile.findings import listed
 from reconciler.profile.model import Entry
+from reconciler.wording import all_of, one_of
 
 _SERVICE_PRINCIPAL = "a service principal"
 _CREDENTIAL_KEYS = {
@@ -42,7 +42,7 @@ def check(draft: Draft) -> None:
 def _infer_type(draft: Draft, datastore: Entry) -> None:
     given = [name for name, kind in _TYPES.items() if draft.declares(datastore, kind.field)]
     declared = datastore.fields.get("type")
-    fields = listed(kind.field for kind in _TYPES.values())
+    fields = one_of(kind.field for kind in _TYPES.values())
     if len(given) > 1:
         first, second = (_TYPES[name].field for name in given[:2])
         draft.error(datastore, (second,), f"{first} and {second} exclude each other", f"Give one of {fields}.")
@@ -70,7 +70,7 @@ def _check_sign_in(draft: Draft, datastore: Entry) -> None:
     elif used and "type" in fields and used not in (allowed := _TYPES[fields["type"]].credentials):
         message = f"a datastore of type {fields['type']} cannot sign in with {used}"
         at = ("auth",) if "auth" in fields else ("credentials",)
-        draft.error(datastore, at, message, f"Use `auth: identity`, or credentials with {listed(allowed)}.")
+        draft.error(datastore, at, message, f"Use `auth: identity`, or credentials with {one_of(allowed)}.")
 
 
 def _credential(draft: Draft, datastore: Entry) -> str | None:
@@ -82,10 +82,10 @@ def _credential(draft: Draft, datastore: Entry) -> str | None:
     kinds = [kind for kind, keys in _CREDENTIAL_KEYS.items() if any(map(has, keys))]
     missing = [key for key in _CREDENTIAL_KEYS[_SERVICE_PRINCIPAL][:3] if not has(key)]
     if len(kinds) > 1:
-        draft.error(datastore, ("credentials",), f"credentials mix {listed(kinds, 'and')}", "Keep one of them.")
+        draft.error(datastore, ("credentials",), f"credentials mix {all_of(kinds)}", "Keep one of them.")
     elif kinds == [_SERVICE_PRINCIPAL] and missing:
         hint = "A service principal needs tenant_id, client_id and client_secret."
-        draft.error(datastore, ("credentials",), f"credentials lack {listed(missing, 'and')}", hint)
+        draft.error(datastore, ("credentials",), f"credentials lack {all_of(missing)}", hint)
     else:
         return kinds[0] if kinds else "identity"
     return None

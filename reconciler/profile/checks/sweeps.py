@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from reconciler.profile.draft import Draft
-from reconciler.profile.findings import listed
 from reconciler.profile.model import Entry
+from reconciler.wording import all_of, one_of
 
 _RANGE, _BELL = ("min_value", "max_value"), ("mu", "sigma")
 PARAMETERS = {
@@ -36,7 +36,7 @@ def _check_distribution(draft: Draft, sweep: Entry, name: str, given: Mapping[st
     at, kind = ("search_space", name), given["type"]
     wanted = PARAMETERS[kind]
     if given.keys() - {"type", *wanted} or not all(draft.declares(sweep, *at, key) for key in wanted):
-        draft.error(sweep, at, f"search_space.{name} does not fit its type {kind}", f"Give {listed(wanted, 'and')}.")
+        draft.error(sweep, at, f"search_space.{name} does not fit its type {kind}", f"Give {all_of(wanted)}.")
     elif given.get("values") == []:
         draft.error(sweep, (*at, "values"), f"search_space.{name} has no values", "List at least one.")
     elif given.get("min_value", float("-inf")) >= given.get("max_value", float("inf")):
@@ -44,7 +44,7 @@ def _check_distribution(draft: Draft, sweep: Entry, name: str, given: Mapping[st
     elif min(given.get("q", 1), given.get("sigma", 1)) <= 0:
         draft.error(sweep, at, f"search_space.{name} needs q and sigma above 0", "Raise it.")
     elif sampling in _SAMPLED_BY and kind not in _SAMPLED_BY[sampling]:
-        hint = f"Use {listed(_SAMPLED_BY[sampling])}, or `sampling_algorithm: random`."
+        hint = f"Use {one_of(_SAMPLED_BY[sampling])}, or `sampling_algorithm: random`."
         draft.error(sweep, (*at, "type"), f"{sampling} sampling cannot draw from {kind}", hint)
 
 
@@ -56,6 +56,6 @@ def _check_policy(draft: Draft, sweep: Entry, policy: Mapping[str, Any], samplin
     for key in policy.keys() & _POLICY_KEYS.keys() - set(own):
         draft.error(sweep, (*at, key), f"{key} does not apply to type {kind}", "Remove it.")
     if own and sum(draft.declares(sweep, *at, key) for key in own) != 1:
-        draft.error(sweep, at, f"{kind} needs {listed(own)}" + (", and not both" * (len(own) > 1)), "Give one.")
+        draft.error(sweep, at, f"{kind} needs {one_of(own)}" + (", and not both" * (len(own) > 1)), "Give one.")
     if sampling == "bayesian":
         draft.error(sweep, at, "Bayesian sampling takes no early termination", "Remove it, or sample at random.")

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from reconciler.profile.draft import Draft
-from reconciler.profile.findings import listed, quoted
+from reconciler.profile.findings import quoted
 from reconciler.profile.model import Entry
+from reconciler.wording import all_of
 
 _RULES = ("managed_network", "outbound_rules")
 # By type of rule: the keys that its destination needs, and those that it may have too.
@@ -59,4 +60,4 @@ def _fault_of(rule: Mapping[str, Any], taken: set[str]) -> tuple[str, str] | Non
     needed, optional = _DESTINATIONS[kind]
     if isinstance(destination, dict) and {*needed} <= destination.keys() <= {*needed, *optional}:
         return None
-    return f"has a destination that does not fit its type {kind}", f"Give {listed(needed, 'and')}."
+    return f"has a destination that does not fit its type {kind}", f"Give {all_of(needed)}."
