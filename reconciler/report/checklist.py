@@ -6,8 +6,6 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 
 from rich.console import Console, Group, RenderableType
-from rich.live import Live
-from rich.spinner import Spinner
 from rich.text import Text
 
 from reconciler.engine.redaction import masked
@@ -16,7 +14,7 @@ from reconciler.engine.values import Change, JobState
 from reconciler.errors import Problem
 from reconciler.masking import Masker
 from reconciler.report.run_text import diagnosis_text
-from reconciler.report.terminal import line, problem_lines
+from reconciler.report.terminal import line, problem_lines, redrawn, spinner
 from reconciler.runs.values import Cause, Diagnosis
 from reconciler.wording import duration
 
@@ -52,8 +50,7 @@ class Checklist(Observer):
 
     @contextmanager
     def showing(self) -> Iterator[None]:
-        live = Live(console=self._console, get_renderable=self._board, transient=True, refresh_per_second=8)
-        with live if self._console.is_interactive else nullcontext():
+        with redrawn(self._console, self._board) if self._console.is_interactive else nullcontext():
             yield
 
     @contextmanager
@@ -127,8 +124,8 @@ class Checklist(Observer):
     def _board(self) -> RenderableType:
         if not self._is_under_way:
             return Group()
-        stage, frames = self._stage, Spinner("line" if self._console.options.ascii_only else "dots").frames
-        head = (f"{frames[int(time.monotonic() * 8) % len(frames)]} ", "cyan"), (stage.name.ljust(_WIDTH), "bold")
+        stage = self._stage
+        head = spinner(self._console), (stage.name.ljust(_WIDTH), "bold")
         current = line(*head, (f"({stage.took}) ", "dim"), self.masker.text(stage.doing))
         current.truncate(self._console.width - 1, overflow="crop")
         return Group(current, *self._later_stages())

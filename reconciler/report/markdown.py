@@ -144,7 +144,7 @@ def _problems(problems: Sequence[Problem]) -> list[str]:
 
 
 def _change(change: Change, *, done: bool = False) -> str:
-    verb = text.ACTIONS[change.action][3] if done else change.action
+    verb = text.ACTIONS[change.action].done if done else change.action
     return f"- {':warning: ' * change.destructive}**{verb}** {code(change.address)}: {prose(change.reason)}"
 
 

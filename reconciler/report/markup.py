@@ -65,11 +65,10 @@ class Section:
     items: Sequence[str]
     rank: int
     """Where room is short, the lowest gets it first."""
-    head: str = ""
     folded: bool = False
 
     def text(self, kept: int) -> str:
-        body = "\n".join(filter(None, [self.head, *self.items[:kept]])) if kept else ""
+        body = "\n".join(self.items[:kept])
         left_out = len(self.items) - kept
         rest = f"*{left_out:,} of {len(self.items):,} left out for lack of room.*" if left_out else ""
         title = f"<details><summary>{self.title}</summary>" if self.folded else f"#### {self.title}"
@@ -84,7 +83,7 @@ def fitted(opening: Sequence[str], sections: Sequence[Section], most_bytes: int)
     def document() -> str:
         return "\n\n".join([*opening, *map(Section.text, sections, kept)]) + "\n"
 
-    room = most_bytes - _size(document()) - sum(_size(section.head) + 2 for section in sections)
+    room = most_bytes - _size(document()) - 2 * len(sections)  # The blank line that comes with a first item.
     by_rank = sorted(range(len(sections)), key=lambda index: sections[index].rank)
     for _, peers in groupby(by_rank, key=lambda index: sections[index].rank):
         queues = [[(index, item) for item in sections[index].items] for index in peers]

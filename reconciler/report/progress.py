@@ -14,7 +14,7 @@ from reconciler.engine.resource import Observer
 from reconciler.engine.values import Change, JobState, StepResult, StepStatus
 from reconciler.masking import Masker
 from reconciler.report.run_text import diagnosis_text
-from reconciler.report.terminal import line, print_log
+from reconciler.report.terminal import line, print_log, redrawn, spinner
 from reconciler.report.text import ACTIONS, job_line, step_line
 from reconciler.runs.values import Diagnosis
 from reconciler.wording import duration
@@ -45,9 +45,7 @@ class ProgressReport(Observer):
     @contextmanager
     def showing(self) -> Iterator[None]:
         if self._console.is_interactive:
-            from rich.live import Live
-
-            with Live(console=self._console, get_renderable=self._board, transient=True, refresh_per_second=8):
+            with redrawn(self._console, self._board):
                 yield
             return
         over = threading.Event()
@@ -58,7 +56,7 @@ class ProgressReport(Observer):
             over.set()
 
     def started(self, address: str, change: Change | None) -> None:
-        activity = self._active[address] = _Activity(ACTIONS[change.action][2] if change else "checking")
+        activity = self._active[address] = _Activity(ACTIONS[change.action].doing if change else "checking")
         if not self._console.is_interactive:
             self._print(line((address, "bold"), f": {activity.doing}"))
 
@@ -102,11 +100,7 @@ class ProgressReport(Observer):
         ]
 
     def _board(self) -> RenderableType:
-        from rich.spinner import Spinner
-
-        frames = Spinner("line" if self._console.options.ascii_only else "dots").frames
-        frame = frames[int(time.monotonic() * 8) % len(frames)]
-        return Group(*(line((f"{frame} ", "cyan")) + row for row in self._rows()))
+        return Group(*(line(spinner(self._console)) + row for row in self._rows()))
 
     def _beat(self, over: threading.Event) -> None:
         while not over.wait(_HEARTBEAT_SECONDS):

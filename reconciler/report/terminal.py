@@ -2,8 +2,11 @@
 
 import math
 import re
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.segment import Segment, Segments
 from rich.text import Text
 
@@ -15,11 +18,27 @@ _UNPRINTABLE_IN_LINES = re.compile(_UNPRINTABLE.pattern.replace("\x0a", "\x0b"))
 # A CI runner obeys `##[` and `##vso[` anywhere in a line, and `::name` at its start.
 _COMMAND_WITHIN = re.compile(r"(?i)(##(?:vso)?)\[")
 _COMMAND_AT_START = re.compile(r"(?m)^([^\S\n]*:)(?=:[A-Za-z])")
+_FRAMES_PER_SECOND = 8
 _LEVEL_STYLES = {"error": "bold red", "warning": "bold yellow", "unchecked": "bold yellow"}
 
 
 def console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, soft_wrap=True, markup=False, emoji=False, highlight=False)
+
+
+def redrawn(on: Console, board: Callable[[], RenderableType]) -> AbstractContextManager[object]:
+    """Keeps the board below all that is printed, and takes it away at the end."""
+    from rich.live import Live
+
+    return Live(console=on, get_renderable=board, transient=True, refresh_per_second=_FRAMES_PER_SECOND)
+
+
+def spinner(on: Console) -> tuple[str, str]:
+    """The present frame, as a part of a `line`."""
+    from rich.spinner import Spinner
+
+    frames = Spinner("line" if on.options.ascii_only else "dots").frames
+    return f"{frames[int(time.monotonic() * _FRAMES_PER_SECOND) % len(frames)]} ", "cyan"
 
 
 def defused_json(text: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.text import Text
 
@@ -25,16 +26,23 @@ from reconciler.masking import MASK
 from reconciler.report.terminal import line, problem_lines
 from reconciler.wording import counted, listed, shown, size
 
-# The sign in the margin, the colour, and the word for it under way and done.
+
+class Look(NamedTuple):
+    sign: str
+    colour: str
+    doing: str
+    done: str
+
+
 ACTIONS = {
-    Action.CREATE: ("+", "green", "creating", "created"),
-    Action.UPDATE: ("~", "yellow", "updating", "updated"),
-    Action.REPLACE: ("-/+", "red", "replacing", "replaced"),
-    Action.UPLOAD: ("^", "cyan", "uploading", "uploaded"),
-    Action.CANCEL: ("x", "red", "cancelling", "cancelled"),
-    Action.SUBMIT: (">", "magenta", "submitting", "submitted"),
-    Action.DELETE: ("-", "red", "deleting", "deleted"),
-    Action.ARCHIVE: ("-", "red", "archiving", "archived"),
+    Action.CREATE: Look("+", "green", "creating", "created"),
+    Action.UPDATE: Look("~", "yellow", "updating", "updated"),
+    Action.REPLACE: Look("-/+", "red", "replacing", "replaced"),
+    Action.UPLOAD: Look("^", "cyan", "uploading", "uploaded"),
+    Action.CANCEL: Look("x", "red", "cancelling", "cancelled"),
+    Action.SUBMIT: Look(">", "magenta", "submitting", "submitted"),
+    Action.DELETE: Look("-", "red", "deleting", "deleted"),
+    Action.ARCHIVE: Look("-", "red", "archiving", "archived"),
 }
 _STATUS_STYLES = {"Completed": "green", "Failed": "bold red", "Canceled": "bold red"}
 _INDENT = " " * 8
@@ -141,7 +149,7 @@ def left_alone(plan: Plan) -> str:
 
 def done(result: ApplyResult) -> str:
     counts = Counter(step.action for step in result.steps if step.status is StepStatus.DONE)
-    return ", ".join(f"{counts[action]:,} {words[3]}" for action, words in ACTIONS.items() if counts[action])
+    return ", ".join(f"{counts[action]:,} {look.done}" for action, look in ACTIONS.items() if counts[action])
 
 
 def result_text(result: ApplyResult, plan: Plan) -> Iterator[Text]:
@@ -172,7 +180,7 @@ def _steps(result: ApplyResult) -> Iterator[Text]:
 def step_line(step: StepResult) -> Text:
     verb = step.action or "check"
     if step.status is StepStatus.DONE:
-        outcome = (ACTIONS[step.action][3] if step.action else "checked", "green")
+        outcome = (ACTIONS[step.action].done if step.action else "checked", "green")
     elif step.status is StepStatus.FAILED:
         outcome = (f"failed to {verb}", "bold red")
     else:
