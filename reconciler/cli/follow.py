@@ -45,7 +45,7 @@ def watch(
     from reconciler.resources.run_watch import Watch
     from reconciler.runs import outputs
     from reconciler.runs.follow import MAIN_LOG
-    from reconciler.runs.mirror import GrowingCopy
+    from reconciler.runs.growing_copy import GrowingCopy
 
     if (remote_dir is None) != (local_dir is None):
         raise click.UsageError("--remote-dir and --local-dir go together.")

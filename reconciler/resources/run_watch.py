@@ -12,8 +12,8 @@ from reconciler.resources.run_lookup import services_of
 from reconciler.resources.scope import Scope
 from reconciler.runs.diagnosis import diagnose
 from reconciler.runs.follow import MAIN_LOG, Audience, Follower
+from reconciler.runs.growing_copy import GrowingCopy
 from reconciler.runs.logs import Batch, LogQuery, Logs
-from reconciler.runs.mirror import GrowingCopy
 from reconciler.runs.values import Child, ShowsDiagnoses
 
 _LEADERS = 3

@@ -1,7 +1,7 @@
 """Stays with a run until it ends. `apply`, `submit`, `watch`, `logs --follow` and `test` all do so through here."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,8 +9,8 @@ from reconciler.cloud.jobs import Run
 from reconciler.errors import ReconcileError
 from reconciler.runs.clusters import waiting_for
 from reconciler.runs.family import Family
+from reconciler.runs.growing_copy import GrowingCopy
 from reconciler.runs.logs import Batch, LogQuery, Logs
-from reconciler.runs.mirror import GrowingCopy
 from reconciler.runs.services import Services
 from reconciler.runs.values import Child
 
@@ -46,8 +46,7 @@ class Follower:
     def look(self, name: str) -> Run:
         """Raises when it loses track of the run, which may then still be going."""
         error = ReconcileError("Azure does not know it")
-        for attempt in range(_LOOKS):
-            self._services.sleep(_FIRST_PAUSE * (2**attempt - 1))
+        for _ in self._attempts():
             try:
                 # A new run can take a moment to show.
                 if run := self._services.find(name):
@@ -77,12 +76,17 @@ class Follower:
             pause = min(pause * 1.3, _PAUSE_WHILE_RUNNING if status in _AT_WORK else _PAUSE_WHILE_WAITING)
             run = self.look(run.name)
         # After the status, so that the last read comes after the last write.
-        for attempt in range(_LOOKS):
-            self._services.sleep(_FIRST_PAUSE * (2**attempt - 1))
+        for _ in self._attempts():
             if self._try("log", partial(self._show, logs, last=True)):
                 break
         self._try("children", partial(family.show, last=True))
         return run
+
+    def _attempts(self) -> Iterator[None]:
+        """The first at once, and the others after ever longer pauses."""
+        for attempt in range(_LOOKS):
+            self._services.sleep(_FIRST_PAUSE * (2**attempt - 1))
+            yield
 
     def _show(self, logs: Logs, *, last: bool) -> None:
         for batch in logs.read(last=last):

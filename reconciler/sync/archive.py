@@ -12,6 +12,7 @@ from pathlib import Path, PureWindowsPath
 from typing import IO
 
 from reconciler.errors import ReconcileError
+from reconciler.sync.names import climbs_out
 from reconciler.wording import size
 
 MOST_ENTRIES = 5_000_000
@@ -75,8 +76,7 @@ def _not_a_file(name: str) -> ReconcileError:
 
 
 def _inside(folder: Path, name: str) -> Path:
-    """Read as Windows would, which takes both kinds of slash for separators."""
-    entry = PureWindowsPath(name)
-    if entry.anchor or ".." in entry.parts or not entry.parts:
+    parts = PureWindowsPath(name).parts  # A zip from Windows may have backslashes.
+    if climbs_out(name) or not parts:
         raise ReconcileError(f"the archive's {name} would land outside its folder", "Nothing was uploaded.")
-    return folder.joinpath(*entry.parts)
+    return folder.joinpath(*parts)

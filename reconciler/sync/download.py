@@ -5,13 +5,13 @@ import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from reconciler.concurrency import parallel_map
 from reconciler.errors import ReconcileError
 from reconciler.sync.cache import CacheFile
 from reconciler.sync.meter import Meter
-from reconciler.sync.names import folders_above
+from reconciler.sync.names import climbs_out, folders_above
 from reconciler.sync.store import PIECE_BYTES, Range, RemoteFile, Store, joined
 from reconciler.sync.tree import LocalFile, Paths, Tree
 from reconciler.wording import listed
@@ -179,8 +179,7 @@ def _short_hash(text: str) -> str:
 
 def _inside(target: Path, name: str) -> Path:
     path = target.joinpath(*name.split("/"))
-    climbs = ".." in PureWindowsPath(name).parts or PureWindowsPath(name).anchor
-    if climbs or not path.parent.resolve().is_relative_to(target):
+    if climbs_out(name) or not path.parent.resolve().is_relative_to(target):
         raise ReconcileError(f"the remote file {name!r} would land outside {target}", "Nothing was downloaded.")
     if not {"", "."}.isdisjoint(name.split("/")):
         raise ReconcileError(f"the remote file {name!r} has a name that no local file can", "Nothing was downloaded.")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import PureWindowsPath
 
 from reconciler.errors import ReconcileError
 from reconciler.wording import listed
@@ -70,6 +71,12 @@ def without_case(name: str) -> str:
     if name.isascii():
         return name.upper()
     return "".join(upper if len(upper := letter.upper()) == 1 else letter for letter in name)
+
+
+def climbs_out(name: str) -> bool:
+    """Of the folder that it is put in, on any system. Windows takes both kinds of slash for separators."""
+    path = PureWindowsPath(name)
+    return bool(path.anchor) or ".." in path.parts
 
 
 def folders_above(name: str) -> Iterator[str]:

@@ -1,10 +1,11 @@
 """Keeps a local copy of files that a run is still writing."""
 
 import time
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from reconciler.cloud.failures import Refused
 from reconciler.errors import ReconcileError
+from reconciler.sync.names import climbs_out
 from reconciler.sync.store import PIECE_BYTES, Store, joined, list_folder
 
 _PAUSE_SECONDS = 2
@@ -50,7 +51,6 @@ class GrowingCopy:
 
     def _path_of(self, name: str) -> Path:
         path = self._target.joinpath(*name.split("/"))
-        climbs = ".." in PureWindowsPath(name).parts or PureWindowsPath(name).anchor
-        if climbs or not path.resolve().is_relative_to(self._target):
+        if climbs_out(name) or not path.resolve().is_relative_to(self._target):
             raise ReconcileError(f"the remote file {name!r} would land outside {self._target}")
         return path
