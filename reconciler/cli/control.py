@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from reconciler.cli.options import ProfileChoice
-from reconciler.cli.run_options import auth_option, input_option, takes_job, takes_run
+from reconciler.cli.run_options import RunChoice, auth_option, input_option, takes_job, takes_run
 from reconciler.errors import Problem, ReconcileError
 
 
@@ -47,9 +47,7 @@ def submit(choice: ProfileChoice, job: str | None, inputs: dict[str, str], no_wa
 
 @click.command()
 @takes_run
-def cancel(
-    choice: ProfileChoice, job: str | None, names: tuple[str, ...], experiment: str | None, auth: str | None
-) -> None:
+def cancel(choice: ProfileChoice, which: RunChoice, auth: str | None) -> None:
     """Cancel a run, and wait until it has stopped.
 
     \b
@@ -62,7 +60,7 @@ def cancel(
     from reconciler.report.text import job_line
 
     with visiting(choice, auth) as visit:
-        chosen = visit.runs(job, names, experiment)
+        chosen = visit.runs(which)
         for run in (run for run in chosen if not run.ended):
             output.remark(f"Cancelling {run.name}, which is {run.status}.")
             visit.services.jobs.cancel(run.name)
@@ -82,15 +80,7 @@ def cancel(
 @click.option("--logs", is_flag=True, help="The logs, and only those outputs that --output names.")
 @click.option("--best", is_flag=True, help="All that a sweep's best trial wrote, and not only the sweep's outputs.")
 def download(
-    choice: ProfileChoice,
-    job: str | None,
-    names: tuple[str, ...],
-    experiment: str | None,
-    auth: str | None,
-    to: Path,
-    wanted: tuple[str, ...],
-    logs: bool,
-    best: bool,
+    choice: ProfileChoice, which: RunChoice, auth: str | None, to: Path, wanted: tuple[str, ...], logs: bool, best: bool
 ) -> None:
     """Fetch a run's outputs. It fetches only what is missing or different, and resumes.
 
@@ -108,15 +98,14 @@ def download(
     from reconciler.runs.family import with_outputs
 
     with visiting(choice, auth) as visit:
-        run, datastores = visit.run(job, names, experiment), visit.services.datastores
+        run, datastores = visit.run(which), visit.services.datastores
         address = visit.address_of(run)
         run = visit.child(run, None, "best" if best else None)
         with suppress(ReconcileError):  # A sweep without a best trial still has logs.
-            run = (
-                run.having_outputs(visit.services.history.output_uris(run.name))
-                if best
-                else with_outputs(visit.services, run)
-            )
+            if best:
+                run = run.having_outputs(visit.services.history.output_uris(run.name))
+            else:
+                run = with_outputs(visit.services, run)
         folders = folders_to_fetch(run, wanted, logs, datastores)
         for name in (name for name in folders if name in run.outputs):
             visit.lookup.check_not_overwritten(run, name)

@@ -1,4 +1,4 @@
-"""How the command ends. `ApplyResult.exit_code` adds 3 for a failed job and 4 for a lost one."""
+"""How the command ends. `ApplyResult.exit_code` gives the same numbers."""
 
 from enum import IntEnum
 
@@ -7,5 +7,7 @@ class Exit(IntEnum):
     DONE = 0
     ERROR = 1
     CHANGES_PENDING = 2
+    JOB_FAILED = 3
+    LOST_TRACK = 4
     INTERRUPTED = 130
     TERMINATED = 143

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import click
 
+from reconciler.cli.exit_codes import Exit
 from reconciler.cli.options import ProfileChoice
-from reconciler.cli.run_options import Moment, takes_run
+from reconciler.cli.run_options import Moment, RunChoice, takes_run
 from reconciler.errors import Problem, ReconcileError
-
-_LOST = 4
 
 
 @click.command()
@@ -20,9 +19,7 @@ _LOST = 4
 @click.option("--local-dir", type=click.Path(file_okay=False, path_type=Path), help="Where to mirror it.")
 def watch(
     choice: ProfileChoice,
-    job: str | None,
-    names: tuple[str, ...],
-    experiment: str | None,
+    which: RunChoice,
     auth: str | None,
     tail: int | None,
     remote_dir: str | None,
@@ -50,7 +47,7 @@ def watch(
     if (remote_dir is None) != (local_dir is None):
         raise click.UsageError("--remote-dir and --local-dir go together.")
     with visiting(choice, auth) as visit:
-        run, datastores = visit.run(job, names, experiment), visit.services.datastores
+        run, datastores = visit.run(which), visit.services.datastores
         address = visit.address_of(run)
         place = None if remote_dir is None else outputs.locate_folder(run, remote_dir, datastores)
         copy = GrowingCopy(datastores.open(place.datastore), place.path, local_dir) if place and local_dir else None
@@ -110,9 +107,7 @@ def _pattern(_context: click.Context, _option: click.Parameter, text: str | None
 @click.option("--trial", metavar="N", help="Of this trial of a sweep: its number, or best.")
 def logs(
     choice: ProfileChoice,
-    job: str | None,
-    names: tuple[str, ...],
-    experiment: str | None,
+    which: RunChoice,
     auth: str | None,
     follow: bool,
     head: int | None,
@@ -148,7 +143,7 @@ def logs(
     lines = LineFilter(level, since, until, grep)
     query = LogQuery(tuple(map(Source, sources)), ranks, nodes, stream, lines=lines, head=head, tail=tail)
     with visiting(choice, auth) as visit:
-        run = visit.child(visit.run(job, names, experiment), step, trial)
+        run = visit.child(visit.run(which), step, trial)
         reader = Logs(run, visit.services.datastores, query)
 
         def show(batch: Batch) -> None:
@@ -172,7 +167,7 @@ def logs(
                 tell(follower.until_ended(run, reader), None)
             except ReconcileError as error:
                 output.show_problems("error", [visit.masked(lost_track(run.name, error))])
-                return _LOST
+                return Exit.LOST_TRACK
             for failure in follower.errors.values():
                 raise failure
             reader.check_files()
@@ -182,4 +177,4 @@ def logs(
         if blind := reader.blind_filter():
             raise blind
         visit.warn(*map(Problem, reader.remarks()))
-    return 0
+    return Exit.DONE

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from reconciler.cli.options import ProfileChoice
-from reconciler.cli.run_options import Moment, auth_option, format_option, takes_job, takes_run
+from reconciler.cli.run_options import Moment, RunChoice, auth_option, format_option, takes_job, takes_run
 
 _STATUSES = (
     *("NotStarted", "Starting", "Provisioning", "Preparing", "Queued", "Running", "Finalizing", "CancelRequested"),
@@ -18,9 +18,7 @@ _STATUSES = (
 @click.command()
 @takes_run
 @format_option
-def status(
-    choice: ProfileChoice, job: str | None, names: tuple[str, ...], experiment: str | None, auth: str | None, form: str
-) -> None:
+def status(choice: ProfileChoice, which: RunChoice, auth: str | None, form: str) -> None:
     """Show each cluster's nodes and each job's latest run.
 
     \b
@@ -43,13 +41,14 @@ def status(
             run = next(visit.lookup.search(RunFilter(), entry), None)
             return visit.describer.summary(run) if run else RunSummary(entry.key, cluster=entry.fields.get("compute"))
 
-        if names or experiment:
-            jobs = visit.describer.summaries(visit.runs(job, names, experiment))
+        declared = []
+        if not which.is_by_job:
+            jobs = visit.describer.summaries(visit.runs(which))
         else:
-            entries = [job_named(visit.profile, job)] if job else visit.profile.section("jobs")
+            entries = [job_named(visit.profile, which.job)] if which.job else visit.profile.section("jobs")
+            declared = [] if which.job else [entry.name for entry in visit.profile.section("compute")]
             visit.lookup.require_workspace()
             jobs = parallel_map(latest, entries, 8)
-        declared = [] if job or names or experiment else [entry.name for entry in visit.profile.section("compute")]
         wanted = {name.lower(): name for name in [*declared, *(it.cluster for it in jobs)] if name}
         clusters = parallel_map(lambda name: cluster_status(visit.services, name), wanted.values(), 8)
         shown = visit.masked((tuple(clusters), tuple(jobs)))
@@ -137,9 +136,7 @@ def runs(
 @format_option
 def describe(
     choice: ProfileChoice,
-    job: str | None,
-    names: tuple[str, ...],
-    experiment: str | None,
+    which: RunChoice,
     auth: str | None,
     last: int | None,
     metrics: bool,
@@ -164,10 +161,10 @@ def describe(
 
     if plot and form != "text":
         raise click.UsageError(f"--plot draws text. With --format {form}, --metrics gives the same points.")
-    if last and names:
+    if last and which.names:
         raise click.UsageError("Give --last or --run, not both.")
     with visiting(choice, auth) as visit:
-        chosen = visit.runs(job, names, experiment, last or 1)
+        chosen = visit.runs(which, last or 1)
         described = visit.masked(tuple(parallel_map(visit.describer.describe, chosen, 4)))
         found = visit.describer.curves(chosen) if metrics or plot or outdir else []
         curves = [Curve(it.run, visit.masked(it.metric), it.points) for it in found]

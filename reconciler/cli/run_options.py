@@ -2,12 +2,15 @@
 
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import wraps
+from typing import Any
 
 import click
 
 from reconciler.cli import completion
-from reconciler.cli.options import AUTH_METHODS, Command, takes_profile
+from reconciler.cli.options import AUTH_METHODS, Command, ProfileChoice, takes_profile
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
@@ -48,6 +51,19 @@ input_option = click.option(
 )
 
 
+@dataclass(frozen=True)
+class RunChoice:
+    """With none of them, the profile's only job."""
+
+    job: str | None
+    names: tuple[str, ...]
+    experiment: str | None
+
+    @property
+    def is_by_job(self) -> bool:
+        return not (self.names or self.experiment)
+
+
 def takes_job(command: Command) -> Command:
     """`PROFILE [JOB]`."""
     # Inside `takes_profile`, whose arguments click then takes first.
@@ -55,12 +71,16 @@ def takes_job(command: Command) -> Command:
 
 
 def takes_run(command: Command) -> Command:
-    """`PROFILE [JOB]`, or any run. The command gets `job`, `names`, `experiment` and `auth`."""
-    options = (
-        click.option("--run", "names", multiple=True, metavar="NAME", help="This run, whoever submitted it."),
-        click.option("--experiment", metavar="NAME", help="The latest run of this experiment."),
-        auth_option,
-    )
-    for option in reversed(options):
-        command = option(command)
-    return takes_job(command)
+    """`PROFILE [JOB]`, or any run. The command gets a `RunChoice` as its second argument, and `auth`."""
+
+    @takes_job
+    @click.option("--run", "names", multiple=True, metavar="NAME", help="This run, whoever submitted it.")
+    @click.option("--experiment", metavar="NAME", help="The latest run of this experiment.")
+    @auth_option
+    @wraps(command)
+    def chosen(
+        choice: ProfileChoice, job: str | None, names: tuple[str, ...], experiment: str | None, **options: Any
+    ) -> Any:
+        return command(choice, RunChoice(job, names, experiment), **options)
+
+    return chosen

@@ -1,6 +1,6 @@
 """One command's visit to a workspace: signing in, choosing runs, and keeping secrets out of its errors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 from typing import TypeVar
@@ -9,6 +9,7 @@ import click
 
 from reconciler.cli import output
 from reconciler.cli.options import ProfileChoice
+from reconciler.cli.run_options import RunChoice
 from reconciler.cloud.jobs import Run
 from reconciler.cloud.session import Session
 from reconciler.connection import open_session, wants_sandbox
@@ -33,10 +34,11 @@ class Visit:
         self.services = self.lookup.services
         self.describer = Describer(self.services, self.lookup.job_of)
 
-    def runs(self, job: str | None, names: Sequence[str], experiment: str | None, last: int = 1) -> list[Run]:
+    def runs(self, which: RunChoice, last: int = 1) -> list[Run]:
+        job, names, experiment = which.job, which.names, which.experiment
         if sum(map(bool, (job, names, experiment))) > 1:
             raise click.UsageError("JOB, --run and --experiment each choose the run: give one of them.")
-        entry = None if names or experiment else job_named(self.profile, job)
+        entry = job_named(self.profile, job) if which.is_by_job else None
         self.lookup.require_workspace()
         if names:
             return [self.lookup.named(name) for name in dict.fromkeys(names)]
@@ -46,10 +48,10 @@ class Visit:
             raise ReconcileError(f"{entry.address} has not run yet", "`reconcile apply` or `reconcile submit` runs it.")
         raise ReconcileError(f"the experiment {experiment} has no run", "`reconcile runs` with --all lists them.")
 
-    def run(self, job: str | None, names: Sequence[str], experiment: str | None) -> Run:
-        if len(names) > 1:
+    def run(self, which: RunChoice) -> Run:
+        if len(which.names) > 1:
             raise click.UsageError("This command takes one --run.")
-        return self.runs(job, names, experiment)[0]
+        return self.runs(which)[0]
 
     def child(self, run: Run, step: str | None, trial: str | None) -> Run:
         """A step, a trial, or a trial of a sweep step. With neither, the run itself."""
