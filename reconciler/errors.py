@@ -1,5 +1,6 @@
 """The one error family, and the located problems that it reports."""
 
+import errno
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -26,7 +27,9 @@ def explained(error: Exception) -> ReconcileError:
     if isinstance(error, ReconcileError):
         return error
     if isinstance(error, OSError):
-        return ReconcileError(": ".join(str(part) for part in (error.filename, error.strerror or error) if part))
+        message = ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
+        is_full = error.errno == errno.ENOSPC or message.startswith("No usable temporary directory")
+        return ReconcileError(message, "Is the disk full? Make room, and run this again." if is_full else None)
     if os.environ.get("RECONCILE_DEBUG") == "1":
         raise error
     hint = "This is a fault in reconcile. To report it, run again with RECONCILE_DEBUG=1 for the traceback."

@@ -25,6 +25,7 @@ Json = dict[str, Any]
 
 LONGEST_WAIT_SECONDS = 3600
 _REQUESTS_AT_ONCE = 16
+_LOOKS_AT_A_NEW_OPERATION = 4  # Like any read, its status can lag behind the write that began it.
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 10.0
 _BUSY = re.compile(r"(?i)in ?progress|IsNotProvisioned|ongoing|parallel operations")
 
@@ -138,8 +139,13 @@ class Arm:
         url = status_url or (response.headers.get("Location") if response.status_code == 202 else None)
         if not url:
             return
-        for _ in self.polls("an operation in Azure"):
-            response = self._send("GET", url)
+        for looks, _ in enumerate(self.polls("an operation in Azure"), 1):
+            try:
+                response = self._send("GET", url)
+            except Refused as refused:
+                if refused.status == 404 and looks <= _LOOKS_AT_A_NEW_OPERATION:
+                    continue
+                raise
             if self._has_ended(response) if status_url else response.status_code != 202:
                 return
             if (asked := response.headers.get("Retry-After", "")).isdigit():

@@ -4,6 +4,7 @@ import io
 import json
 import logging
 import os
+import threading
 import warnings
 from typing import Any
 from urllib.parse import urlsplit
@@ -20,6 +21,8 @@ from reconciler.cloud.transport import Transport
 from reconciler.errors import ReconcileError
 
 _UNSENT = "never-submitted"
+# Its model classes set themselves up at first use, and fail when two threads do that at once.
+_IN_THE_SDK = threading.Lock()
 
 
 def submit_job(session: Session, workspace: Ref, definition: Json) -> None:
@@ -60,13 +63,23 @@ class _HoldingBack:
 
 
 def _create(session: Session, workspace: Ref, definition: Json, transport: object) -> None:
+    with _IN_THE_SDK:
+        session.tokens.renewing(
+            session.cloud.management_scope, lambda: _send(session, workspace, definition, transport)
+        )
+
+
+def _send(session: Session, workspace: Ref, definition: Json, transport: object) -> None:
     # Its cache of components on disk outlives the workspace that they were registered in.
     os.environ.setdefault("AZUREML_DISABLE_ON_DISK_CACHE", "true")
     with warnings.catch_warnings(action="ignore"):
         from azure.ai.ml import MLClient, load_job
+        from azure.ai.ml._utils import _experimental
         from azure.ai.ml.exceptions import MlException
         from marshmallow import ValidationError
     logging.getLogger("azure.ai.ml").setLevel(logging.CRITICAL)
+    # To decide on a warning that is not shown anyway, it would look up the source of each frame of the stack.
+    _experimental._should_skip_warning = lambda: True
 
     _, _, subscription, _, group, *_, name = workspace.id.split("/")
     quiet = {"enable_telemetry": False, "show_progress": False}

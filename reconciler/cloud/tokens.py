@@ -5,14 +5,17 @@ import json
 import threading
 import time
 from collections import defaultdict
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from azure.core.credentials import AccessToken
 from azure.core.exceptions import AzureError, ServiceRequestError, ServiceResponseError
 
 from reconciler.cloud.credentials import Login
-from reconciler.cloud.failures import Unreachable
+from reconciler.cloud.failures import Refused, Unreachable
 from reconciler.errors import ReconcileError
+
+T = TypeVar("T")
 
 _RENEW_SECONDS_EARLY = 300
 
@@ -41,6 +44,16 @@ class Tokens:
             self._credential = self._login.anew()
             self._tokens.pop((scope,), None)
         self.get_token(scope, claims=claims)
+
+    def renewing(self, scope: str, call: Callable[[], T]) -> T:
+        """For a call into an SDK. Its own answer to a refused token is to ask us again, and get the same one."""
+        try:
+            return call()
+        except Refused as refused:
+            if refused.status != 401:
+                raise
+        self.renew(scope, None)
+        return call()
 
     def claim(self, scope: str, name: str) -> str | None:
         """What a token says about its holder, such as `oid` or `tid`."""

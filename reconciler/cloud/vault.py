@@ -85,4 +85,5 @@ class Vault:
                     raise AccessDenied(f"you may not {what}: {refused.detail}") from None
                 raise missing_role(what, _ROLES[writes], self._id, self._session.principal) from None
 
-        return self._session.patiently(_ROLES[writes], attempt)
+        scope = f"https://{self._session.cloud.vault_suffix}/.default"
+        return self._session.patiently(_ROLES[writes], lambda: self._session.tokens.renewing(scope, attempt))

@@ -139,7 +139,16 @@ class Schedule(ArmResource):
         if not self.entry.existing:
             looks = [self.job.fields.get(key) for key in COSMETIC]
             values["job"] = f"{self.job.name}-{self.content.fingerprint.short}.{digest_of_content(looks)[:4]}"
+            if self._was_enabled():
+                values.setdefault("is_enabled", True)
         return values
+
+    def undisturbed(self, live: Json) -> Json:
+        return {**live, "properties": {**live["properties"], "isEnabled": True}} if self._was_enabled() else live
+
+    def _was_enabled(self) -> bool:
+        """Before an interrupted replacement, whose first step disables it."""
+        return bool(fields.lookup(self._note().get("replacing"), "properties.isEnabled"))
 
     def check(self, live: Json | None, decision: Decision) -> None:
         if not self.entry.existing:

@@ -10,7 +10,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from reconciler.errors import ReconcileError
+
 _FORMAT = b"reconcile cache 2\n"
+_LONGEST_WAIT_SECONDS = 3600
 
 
 def cache_folder(topic: str) -> Path:
@@ -24,13 +27,18 @@ class CacheFile:
         self._path = cache_folder(topic) / hashlib.sha256(os.fsencode(subject)).hexdigest()[:32]
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        from filelock import FileLock
+    def locked(self, holder: str) -> Iterator[None]:
+        """`holder` says who else would have the lock, for the error that ends a long wait."""
+        from filelock import FileLock, Timeout
 
         with ExitStack() as stack:
             with suppress(OSError, NotImplementedError):
                 self._path.parent.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(FileLock(self._path.with_suffix(".lock")))
+                try:
+                    stack.enter_context(FileLock(self._path.with_suffix(".lock"), timeout=_LONGEST_WAIT_SECONDS))
+                except Timeout:
+                    message = f"gave up after {_LONGEST_WAIT_SECONDS // 60} minutes of waiting for {holder}"
+                    raise ReconcileError(message, "Let it finish or end it. Then run this again.") from None
             yield
 
     def read(self) -> bytes:

@@ -33,7 +33,7 @@ def download(
     if both := sorted(files.keys() & {above for name in files for above in folders_above(name)}):
         raise ReconcileError(f"the remote {listed(both)} is both a file and a folder", "Nothing was downloaded.")
     cache = CacheFile("downloads", target)
-    with cache.locked():  # Two downloads to one folder would write to the same drafts.
+    with cache.locked(f"another download to {target}"):  # Both would write to the same drafts.
         receipts = _Receipts(cache)
         try:
             wanted = _wanted(store, folder, files, target, receipts)

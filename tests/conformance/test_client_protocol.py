@@ -1,6 +1,7 @@
 """The client's Resource Manager layer, against recorded errors, pages and long-running operations."""
 
 import re
+from contextlib import nullcontext
 from dataclasses import replace
 from urllib.parse import unquote, urlsplit
 
@@ -114,3 +115,14 @@ def test_a_list_is_read_to_its_end_through_an_empty_page(stage, arm, play, page)
     play(replace(page, response=page.response | {"nextLink": None}), re.escape(link.path))
     assert list(arm.items(THING)) == page.response["value"] * 2
     assert unquote(asked(stage)[-1].path) == unquote(f"{link.path}?{link.query}")
+
+
+@pytest.mark.parametrize("misses", [1, 99])
+def test_an_operation_that_does_not_show_yet_is_looked_for_a_few_times(stage, arm, misses):
+    status = "https://management.azure.com/operationStatuses/new"
+    stage.sandbox.play("PUT", "/thing$", 201, {"Azure-AsyncOperation": status}, "")
+    stage.sandbox.inject("GET", "/operationStatuses/", status=404, code="NotFound", times=misses)
+    stage.sandbox.play("GET", "/operationStatuses/", 200, {}, '{"status": "Succeeded"}')
+    with pytest.raises(Refused, match="404") if misses > 1 else nullcontext():
+        arm.write("PUT", THING)
+    assert [it.status for it in asked(stage)] == ([201, 404, 200] if misses == 1 else [201, *[404] * 5])

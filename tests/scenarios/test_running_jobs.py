@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from reconciler.cloud import submission
 from tests.support.project import actions, messages
 
 
@@ -63,3 +64,27 @@ def test_without_the_source_and_the_record_a_stray_remote_file_runs_no_second_jo
     portal.record_blob.delete_blob()
     plan = project.plan()
     assert (plan["changes"], plan["jobs"][0]["name"]) == ([], running)
+
+
+def test_jobs_and_schedules_with_the_same_code_upload_it_once_and_take_turns_in_the_sdk(project, sandbox, monkeypatch):
+    inside, crowds, send = [], [], submission._send
+
+    def watched(*arguments):
+        inside.append(None)
+        try:
+            send(*arguments)
+        finally:
+            crowds.append(len(inside))
+            inside.pop()
+
+    monkeypatch.setattr(submission, "_send", watched)
+    project.write({"src/train.sh": ""})
+    project.declare_job(code="src")
+    job = project.profile["jobs"]["train"]
+    nightly = {"create_job": job, "trigger": {"type": "cron", "expression": "0 2 * * *"}}
+    project.declare(jobs={"twin": job}, schedules={"nightly": nightly})
+
+    project.apply("--no-wait")
+
+    assert crowds == [1, 1, 1]
+    assert sum("/startPendingUpload" in request.path for request in sandbox.requests()) == 1

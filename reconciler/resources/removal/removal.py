@@ -46,6 +46,7 @@ class Removal(Resource):
         """Those under which it was declared, if they may just have been forgotten."""
         self.is_known = True
         """False for what carries the mark, though neither the profile nor the record has it."""
+        self._is_gone = False
         self._key = record_key
         self._clearance = clearance
         self._scope = clearance.scope
@@ -59,6 +60,8 @@ class Removal(Resource):
 
     def enlist(self, note: Note) -> Note:
         """What is gone, or is not ours, needs no more looking at. A protection stays."""
+        if self._is_gone and "entry" in note and not self.outlasts_record:
+            return Note(protect=True) if note.get("protect") else Note()
         kept = note.copy()
         if self.decision == Decision():
             kept.pop("entry", None)
@@ -69,6 +72,7 @@ class Removal(Resource):
         live = None
         try:
             live = self.thing.read()
+            self._is_gone = live is None
             if live is None or not self.thing.is_ours(live):
                 return Decision()
             obstacle = self._obstacle(live)
