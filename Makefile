@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo docs picture test test-live lint bench bench-logs bench-scale bench-sync
+.PHONY: demo docs picture test test-faults test-live lint bench bench-logs bench-scale bench-sync
 
 demo: $(INSTALLED)
 	$(BIN)/reconcile apply profiles/quickstart.yaml --sandbox
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 4 --dist worksteal  # More workers than a small machine has cores: they often wait.
+
+test-faults: $(INSTALLED)
+	$(BIN)/python -m tests.faults.matrix $(OPTIONS)
 
 # On a real subscription, so without the guards in tests/conftest.py.
 test-live: $(INSTALLED)

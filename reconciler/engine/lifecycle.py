@@ -112,10 +112,6 @@ class Managed(Resource):
         """Changes that comparing with `live` cannot show, such as a new secret."""
         return []
 
-    def undisturbed(self, live: Json) -> Json:
-        """As it would be, had no interrupted replacement begun to delete it."""
-        return live
-
     def remember(self, note: Note) -> Note:
         updated = note.copy()
         updated.pop("replacing", None)
@@ -235,13 +231,12 @@ class Managed(Resource):
         elif due is Action.UPDATE:
             self.update(self._wanted(), live, progress)
         else:
-            former = self.undisturbed(live)
-            kept = self.kept_while_replaced(former)
+            kept = self.kept_while_replaced(live)
             self._record.edit(lambda it: it["resources"].setdefault(self.record_key, {}).update({"replacing": kept}))
             progress("deleting the old one")
             self.delete()
             progress("creating the new one")
-            self._create(former, progress)
+            self._create(live, progress)
         self._read_back()
         return due
 

@@ -143,9 +143,6 @@ class Schedule(ArmResource):
                 values.setdefault("is_enabled", True)
         return values
 
-    def undisturbed(self, live: Json) -> Json:
-        return {**live, "properties": {**live["properties"], "isEnabled": True}} if self._was_enabled() else live
-
     def _was_enabled(self) -> bool:
         """Before an interrupted replacement, whose first step disables it."""
         return bool(fields.lookup(self._note().get("replacing"), "properties.isEnabled"))
@@ -162,7 +159,8 @@ class Schedule(ArmResource):
 
     def kept_while_replaced(self, live: Json) -> Json:
         """Its job may have secrets in its variables, and is written anew anyway."""
-        return {**live, "properties": {**live["properties"], "action": None}}
+        is_enabled = self._was_enabled() or fields.lookup(live, "properties.isEnabled")
+        return {**live, "properties": {**live["properties"], "action": None, "isEnabled": is_enabled}}
 
     def remember(self, note: Note) -> Note:
         note, live = super().remember(note), self.read()

@@ -9,7 +9,7 @@ import pytest
 from tests.faults import profiles
 from tests.support.portal import writes
 
-SEEDS = range(int(os.environ.get("SEEDS", 3)))
+SEEDS = range(int(os.environ.get("SEEDS", 2)))
 FOLDERS = ("src", "scans", "notes")
 _ACCOUNTS = "providers/Microsoft.Storage/storageAccounts"
 

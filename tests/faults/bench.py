@@ -1,0 +1,151 @@
+"""Runs one phase of the story from a saved state, with faults, and checks every promise afterwards."""
+
+import json
+import re
+import shutil
+import signal
+from collections import Counter
+from typing import NamedTuple
+
+from reconciler.sandbox import LoggedRequest, Strike
+from tests.faults.client import Client
+from tests.faults.story import PHASES, SECRETS, THEIRS, UNDECLARED
+from tests.faults.survey import Auditor, facts
+from tests.support.project import Project
+
+ABSORBED = ("throttle", "server_error", "drop", "lost_reply", "expired_token", "silence")
+"""The faults that must not even fail the command that they strike."""
+SIGNALS = {"kill": (signal.SIGKILL, -signal.SIGKILL), "interrupt": (signal.SIGINT, 130)}
+"""Faults that hit the client once its request has taken effect: the signal, and the exit code that follows."""
+_LONGEST_LEASE_SECONDS = 60
+
+
+class Blow(NamedTuple):
+    request: str
+    occurrence: int
+    fault: str
+
+
+class Rehearsed(NamedTuple):
+    """A phase as it goes without any fault."""
+
+    requests: list[LoggedRequest]
+    sections: set[str]
+    before: dict
+    facts: list[str]
+
+
+class WarmProject(Project):
+    def __init__(self, root, sandbox, client):
+        super().__init__(root, sandbox)
+        self.client = client
+        self.read_seconds = None
+
+    def run(self, command, *flags):
+        return self.client.run(self._arguments(command, flags), self._environment(), self.read_seconds)
+
+
+class Bench:
+    def __init__(self, directory, sandbox):
+        self._saved, self._machine = directory / "saved", directory / "machine"
+        (self._machine / "project").mkdir(parents=True)
+        self._profiles = {}
+        self.sandbox = sandbox
+        self.project = WarmProject(self._machine / "project", sandbox, Client(directory))
+        self.project.variables = SECRETS | {
+            "RECONCILE_DEBUG": "1",
+            "RECONCILE_ROLE_WAIT_SECONDS": "0",
+            "RECONCILE_SANDBOX_DIR": str(sandbox.directory),
+            "RECONCILE_CACHE_DIR": str(self._machine / "cache"),
+        }
+        self.auditor = Auditor(sandbox)
+        self.rehearsed = {name: self._rehearse(name) for name in PHASES}
+
+    def close(self):
+        self.project.client.close()
+
+    def _rehearse(self, name):
+        phase = PHASES[name]
+        if phase.after:
+            self.go_to(f"after {phase.after}")
+        phase.arrange(self.project, self.auditor)
+        self._save(name)
+        before = self.auditor.survey()
+        self.sandbox.clear_requests()
+        done = self.run(name)
+        requests = self.sandbox.requests()
+        assert done.code == 0, done.err
+        assert {change["action"] for change in done.json["changes"]} == phase.actions, done.out
+        self._save(f"after {name}")
+        sections = {change["address"].partition(".")[0] for change in done.json["changes"]}
+        return Rehearsed(requests, sections, before, facts(self.auditor.survey()))
+
+    def _save(self, name):
+        self.sandbox.save(self._saved / name / "sandbox")
+        shutil.copytree(self._machine, self._saved / name / "machine")
+        self._profiles[name] = self.project.profile
+
+    def go_to(self, name):
+        """Azure and the user's machine, as the phase's command finds them."""
+        self.sandbox.restore(self._saved / name / "sandbox")
+        shutil.rmtree(self._machine)
+        shutil.copytree(self._saved / name / "machine", self._machine)
+        self.project.profile = self._profiles[name]
+
+    def run(self, name):
+        return self.project.run(*PHASES[name].command, "--format", "json", "--lock-timeout", "0")
+
+    def suffer(self, name, blows):
+        """Returns the strikes that landed. Raises AssertionError for a broken promise."""
+        self.go_to(name)
+        self.sandbox.strike(*map(self.strike_for, blows))
+        struck = self.run(name)
+        landed = self.sandbox.landed()
+        self.sandbox.clear_faults()
+        faults = {blow.fault for blow in blows} if landed else set()
+        codes = {0, 1} if "stale_read" in faults else {SIGNALS[it][1] for it in faults & SIGNALS.keys()} or {0}
+        assert struck.code in codes, f"the struck command exits {struck.code}:\n{struck.err}"
+        assert_plain_words(struck)
+        if "kill" in faults:  # Only the dead may leave a lock behind, and only until it runs out.
+            self.sandbox.pass_time(_LONGEST_LEASE_SECONDS + 1)
+        self.assert_recovers(name, at_once=struck.code == 0 and "stale_read" not in faults)
+        return landed
+
+    def blow(self, name, pattern, fault):
+        """For the phase's first request whose name starts with a match."""
+        return Blow(next(it.name for it in self.rehearsed[name].requests if re.match(pattern, it.name)), 1, fault)
+
+    def strike_for(self, blow):
+        if blow.fault in SIGNALS:
+            return Strike(*blow[:2], "signal", (self.project.client.pid, SIGNALS[blow.fault][0]))
+        return Strike(*blow)
+
+    def assert_recovers(self, name, *, at_once=False):
+        """With `at_once`, the next command must find nothing left to do."""
+        for is_last in (at_once, True):
+            again = self.run(name)
+            assert again.code == 0, f"the next command exits {again.code}:\n{again.err}"
+            if not (left := json.loads(again.out)["changes"]):
+                break
+            assert not is_last, f"the plan is not empty: {left}"
+        self.assert_whole(name)
+
+    def assert_whole(self, name):
+        rehearsed, now = self.rehearsed[name], self.auditor.survey()
+        runs = tuple((self._machine / "runs").read_text().split())
+        assert runs == PHASES[name].runs, f"the job has run for {runs}"
+        assert self.project.read("out") == {"model": runs[-1]}, "the download is not the last run's"
+        assert [url for url, it in now.items() if it.get("lease") == "locked"] == [], "a lock is stuck"
+        for id, was in rehearsed.before.items():
+            assert THEIRS not in id or now.get(id) == was, f"{id} is someone else's, and has changed"
+            kept = all(value in str(now.get(id, value)) for value in UNDECLARED if value in str(was))
+            assert kept, f"{id} has lost an undeclared field"
+        # This holds all the data too, each file with its content.
+        expected, found = Counter(rehearsed.facts), Counter(facts(now))
+        differences = [f"- {line}" for line in expected - found] + [f"+ {line}" for line in found - expected]
+        assert not differences, "\n".join(["Azure differs from a run without faults:", *differences[:20]])
+
+
+def assert_plain_words(output):
+    for sign in ("Traceback", "unexpected ", *SECRETS.values()):
+        assert sign not in output.err + output.out, output.err

@@ -1,0 +1,127 @@
+"""One profile with every kind in it, from its first apply to its end, in a subscription that others use too."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tests.support.project import CLUSTER, IMAGE
+
+THEIRS = "theirs"
+"""In the name of all that is someone else's."""
+SECRETS = {"TOKEN": "first-token-value", "OTHER_TOKEN": "second-token-value"}
+UNDECLARED = {"PT7M", "set-by-hand"}
+"""Values that someone sets on the profile's resources, in fields that it does not declare."""
+
+
+class Phase(NamedTuple):
+    after: str | None
+    arrange: Callable
+    """Takes the project and the portal, and leaves them as the command is to find them."""
+    command: tuple[str, ...]
+    actions: set[str]
+    """Those that its plan must have, or it tests less than it says."""
+    runs: tuple[str, ...]
+    """What each run of the job has read, once the phase is over."""
+
+
+def _first(project, portal):
+    account = portal.create_account(f"st{THEIRS}", group=f"rg-{THEIRS}")
+    portal.call("PUT", f"{account}/blobServices/default/containers/archive", {})
+    portal.container("archive", account).upload_blob("old.txt", "precious")
+    project.write({"scans/a.txt": "one", "scans/deep/b.txt": "b", "notes/deep/n.txt": "note"})
+    project.write({"src/train.sh": f"cat $1/a.txt > $2/model; echo $(cat $1/a.txt) >> {project.root.parent}/runs"})
+    tags = {"tags": {"team": "vision", "stage": "one"}}
+    project.declare(
+        workspace={"description": "One", **tags},
+        storage_accounts={"stvision": tags},
+        containers={"images": {"account_name": "stvision", "metadata": tags["tags"]}},
+        shares={"notes": {"account_name": "stvision", "quota_gb": 10}},
+        datastores={
+            "images": {"account_name": "stvision", "container_name": "images", "auth": "account_key"},
+            "notes": {"account_name": "stvision", "file_share_name": "notes", "auth": "account_key"},
+            "moved": {"account_name": "stvision", "container_name": "images", "auth": "identity", **tags},
+        },
+        compute={"gpu": CLUSTER | tags | {"identity": {"type": "system_assigned"}}},
+        roles={
+            "mine": {"principal": "me", "role": "Key Vault Secrets Officer", "scope": "workspace.key_vault"},
+            "gpu": {"principal": "compute.gpu", "role": "Storage Blob Data Reader", "scope": "containers.images"},
+        },
+        secrets={"token": {"value": "${env.TOKEN}"}},
+        connections={
+            "registry": {"target": "https://one.azurecr.io", "credentials": {"username": "a", "password": "pw-one-1"}}
+        },
+        environments={"base": {"image": IMAGE}},
+        uploads={
+            "scans": {"source": "scans", "datastore": "images", "path": "scans", "delete": True},
+            "notes": {"source": "notes", "datastore": "notes", "path": "notes"},
+        },
+        data={"scans": {"path": "azureml://datastores/images/paths/scans"}},
+        jobs={
+            "train": {
+                "code": "src",
+                "command": "sh train.sh ${{inputs.scans}} ${{outputs.model}}",
+                "environment": "base",
+                "compute": "gpu",
+                "inputs": {"scans": {"path": "azureml:scans@latest"}},
+                "outputs": {"model": {"type": "uri_folder"}},
+                "download": {"model": "out"},
+                "submit": "auto",
+            }
+        },
+        schedules={"nightly": {"job": "train", "trigger": {"type": "cron", "expression": "0 2 * * *"}}},
+    )
+
+
+def _update(project, portal):
+    _others_move_in(portal)
+    project.write({"scans/a.txt": "two", "scans/c.txt": "c", "notes/deep/n.txt": "a longer note"})
+    (project.root / "scans/deep/b.txt").unlink()
+    tags = {"tags": {"team": "speech", "stage": None}}
+    project.declare(
+        workspace={"description": "Two", "resource_group": {"name": "rg-test", "tags": {"team": "speech"}}, **tags},
+        storage_accounts={"stvision": {"access_tier": "Cool", **tags}},
+        containers={"images": {"metadata": tags["tags"]}},
+        shares={"notes": {"quota_gb": 20}},
+        datastores={"moved": {"description": "Two", **tags}},
+        compute={"gpu": {"max_instances": 4, **tags}},
+        secrets={"token": {"value": "${env.OTHER_TOKEN}"}},
+        connections={"registry": {"credentials": {"password": "pw-two-2"}}},
+        environments={"base": {"description": "Two"}},
+    )
+
+
+def _others_move_in(portal):
+    portal.create_cluster(THEIRS)
+    account = f"{portal.group}/providers/Microsoft.Storage/storageAccounts/stvision"
+    portal.container("images", account).upload_blob(f"{THEIRS}/labels.txt", "precious")
+    cluster, store, schedule = map(portal.get, ("computes/gpu", "datastores/moved", "schedules/nightly"))
+    scale = cluster["properties"]["properties"]["scaleSettings"] | {"nodeIdleTimeBeforeScaleDown": "PT7M"}
+    tags = cluster["tags"] | {"cost": "set-by-hand"}
+    portal.create_cluster("gpu", tags, {"type": "SystemAssigned"}, scaleSettings=scale)
+    for path, live in (("datastores/moved", store), ("schedules/nightly", schedule)):
+        live["properties"]["tags"]["cost"] = "set-by-hand"
+        portal.call("PUT", path, {"properties": live["properties"]})
+
+
+def _replace(project, portal):
+    project.declare(
+        compute={"gpu": {"size": "Standard_NC24ads_A100_v4"}},
+        datastores={"moved": {"account_name": f"st{THEIRS}", "container_name": "archive"}},
+        schedules={"nightly": {"display_name": "Every night"}},
+    )
+
+
+def _prune(project, portal):
+    project.declare(**dict.fromkeys(project.profile.keys() - {"version", "name", "workspace"}))
+
+
+def _destroy(project, portal):
+    """It follows the first apply: once others have moved in, the workspace would stay."""
+
+
+PHASES = {
+    "first": Phase(None, _first, ("apply",), {"create", "upload", "submit"}, ("one",)),
+    "update": Phase("first", _update, ("apply", "--yes"), {"update", "create", "upload", "submit"}, ("one", "two")),
+    "replace": Phase("update", _replace, ("apply", "--yes"), {"replace", "create"}, ("one", "two")),
+    "prune": Phase("replace", _prune, ("apply", "--prune", "--yes"), {"delete", "archive"}, ("one", "two")),
+    "destroy": Phase("first", _destroy, ("destroy", "--delete-data", "--yes"), {"delete", "archive"}, ("one",)),
+}
