@@ -29,7 +29,6 @@ _SAYS_LITTLE = ("job", "pipeline", "sweep", "env", "environment", "data", "sched
 _BLANKS = {
     "name": Blank("workspace", "the workspace's name", "mlw-vision"),
     "resource_group": Blank("resource_group", "the workspace's resource group", "rg-vision"),
-    "location": Blank("location", "the workspace's region", "westeurope"),
 }
 
 
@@ -165,8 +164,7 @@ class _Import:
         fields: dict[str, Any] = dict(self._given.declared())
         if file and file.name.lower() == text_of(self._given.name).lower():
             fields.pop("name", None)
-        needed = ["name", "resource_group", *(["location"] if file else [])]
-        fields |= {key: _BLANKS[key] for key in needed if key not in fields and not (file and file.root.get(key))}
+        fields |= {key: it for key, it in _BLANKS.items() if key not in fields and not (file and file.root.get(key))}
         item = proposal.add("workspace", None, {"file": file.path if file else None, **fields})
         if not file and "location" not in fields:
             item.leave_alone()

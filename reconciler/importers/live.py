@@ -141,7 +141,7 @@ def _valid(proposal: Proposal) -> Profile:
 
 def _mend(proposal: Proposal, item: Item, fault: Fault) -> None:
     cause = fault.problem.message
-    if (at := _dispensable(item, fault.at)) is not None:
+    if (at := _dispensable(item, fault)) is not None:
         del reduce(getitem, at[:-1], item.fields)[at[-1]]  # type: ignore[arg-type]
         proposal.warn(item, f"{'.'.join(map(str, at))} is left out: {cause}", at=at)
     elif item.section == "jobs":
@@ -158,11 +158,13 @@ def _mend(proposal: Proposal, item: Item, fault: Fault) -> None:
         proposal.remark(f"{item.address} is left out: {cause}")
 
 
-def _dispensable(item: Item, at: KeyPath) -> KeyPath | None:
+def _dispensable(item: Item, fault: Fault) -> KeyPath | None:
     """The least that can be left out to be rid of a fault."""
+    at = fault.at
     if not at or at[0] in ("name", "existing", "resource_group") or (at[0] == "version" and len(at) == 1):
         return None
-    if at[-2:-1] and at[-2] in _LABELS:
+    is_unsupported_key = fault.problem.message.endswith(f"{at[-1]} is not supported")
+    if is_unsupported_key or (at[-2:-1] and at[-2] in _LABELS):
         return at
     if item.section == "jobs" or at[0] == "create_job":
         inner = next((index for index, step in enumerate(at) if step in (*_DISPENSABLE, *_LABELS)), None)

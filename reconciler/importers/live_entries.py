@@ -11,7 +11,7 @@ from reconciler.engine.fields import Json, lookup
 from reconciler.engine.lifecycle import OWNER_MARK
 from reconciler.errors import AccessDenied, ReconcileError
 from reconciler.importers.files import BUILT_IN_DATASTORES
-from reconciler.importers.live_fields import entry_of, environment_of
+from reconciler.importers.live_fields import entry_of, environment_of, workspace_of
 from reconciler.importers.live_jobs import JobTranslator, NotAJob
 from reconciler.importers.proposal import Item, Proposal, word
 from reconciler.resources.accounts import Account, UnknownAccount
@@ -22,17 +22,12 @@ from reconciler.resources.datastore import Datastore
 from reconciler.resources.schedule import Schedule, schedule_ref
 from reconciler.resources.scope import Scope
 from reconciler.resources.volumes import Container, Share
-from reconciler.resources.workspace import Workspace
 from reconciler.wording import listed
 
 _READS_AT_ONCE = 16
 _LINKS = ("storage_account", "key_vault", "application_insights", "container_registry")
 _UNMANAGED_SETTINGS = {
-    "properties.encryption.keyVaultProperties": "customer-managed key",
-    "properties.primaryUserAssignedIdentity": "user-assigned identity",
     "properties.privateEndpointConnections": "private endpoints",
-    "properties.managedNetwork.networkId": "managed network",
-    "properties.serverlessComputeSettings.serverlessComputeCustomSubnet": "subnet for serverless jobs",
     "properties.hubResourceId": "hub",
 }
 # Curated and inline environments, and the data assets that Azure registers for each job's inputs and outputs.
@@ -54,7 +49,7 @@ class Inventory:
 
     def add_workspace(self, live: Json) -> None:
         _, _, subscription, _, group, *_ = self._scope.workspace.id.split("/")
-        fields = entry_of(Workspace.table, live, {"display_name": live["name"]})
+        fields = workspace_of(live)
         # Those beside it came with it, and a copy of it for another stage should get its own.
         beside = f"{self._scope.group.id}/".lower()
         fields = {key: it for key, it in fields.items() if not (key in _LINKS and it.lower().startswith(beside))}

@@ -7,7 +7,9 @@ from typing import Any
 import yaml
 
 from reconciler.engine.fields import Field, Json, assign, lookup
+from reconciler.resources import outbound_rules
 from reconciler.resources.environment import Environment
+from reconciler.resources.workspace import Workspace
 
 # Ours, Azure's, and those of the tools that made the resource.
 _MARKS = re.compile(r"(?i)reconcile[_.]|_aml_system_|_azureml|hidden-|mlflow\.|createdByToolkit$|AttachAppInsights")
@@ -31,6 +33,16 @@ def entry_of(table: Sequence[Field], live: Json, defaults: Mapping[str, Any] | N
 
 def labels(live: Mapping[str, Any] | None) -> dict[str, str]:
     return {key: str(text) for key, text in (live or {}).items() if text is not None and not _MARKS.match(key)}
+
+
+def workspace_of(live: Json) -> Json:
+    rows = [it for it in Workspace.table if it.codec is not outbound_rules.RULES]
+    entry = entry_of(rows, live, {"display_name": live["name"], "identity.type": "system_assigned"})
+    # Azure keeps them by name, among rules of its own, and a profile lists them.
+    (row,) = (it for it in Workspace.table if it not in rows)
+    if rules := outbound_rules.users_rules(lookup(live, row.wire) or {}):
+        assign(entry, row.name, [{"name": name, **it} for name, it in row.codec.normalise(rules).items()])
+    return entry
 
 
 def environment_of(live: Json) -> Json:

@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -14,9 +15,9 @@ from reconciler.importers.proposal import Proposal
 from reconciler.importers.reading import read_source
 from reconciler.importers.secrets import withhold_secrets
 from reconciler.importers.writer import profile_text
-from tests.support.project import CHECKOUT, IMAGE, actions
+from tests.cli_v2.corpus import SAMPLES, sample_files
+from tests.support.project import IMAGE, actions
 
-SAMPLES = CHECKOUT.parent / "shared/users/az-ml"
 SCHEMA = "$schema: https://azuremlschemas.azureedge.net/latest/{}.schema.json\n"
 CLUSTER = "name: gpu\nsize: Standard_NC4as_T4_v3\n"
 JOB = "command: python train.py\ncode: ../src\nenvironment: azureml:train@latest\ncompute: azureml:gpu\n"
@@ -92,6 +93,20 @@ def test_real_files_are_told_apart_without_their_schema_and_type():
                 untold.append((Path(row["path"]).name, keys, kind and kind.noun))
     # What is left of the first is a name.
     assert untold == [("cluster-minimal.yml", ("$schema", "type"), None)]
+
+
+@pytest.mark.skipif(not SAMPLES.is_dir(), reason="the CLI v2 sample files are not beside the checkout")
+def test_real_files_are_linked_or_left_out_by_name(folder, reconcile):
+    files = {file.path for file in sample_files(folder / "samples")}
+    imported = reconcile("import", "samples", "-w", "mlw-basic-prod", "-g", "rg")
+    linked = {folder / path for path in re.findall(r"(?m)^ +file: (.+)$", imported.out)}
+    left_out = {path.name for path in files - linked}
+    other_workspaces = {"privatelink.yml", "mvnet-allow-only-approved-outbound.yml"}
+    with_placeholders = {"cmk.yml", "with-existing-resources.yml", "cluster-user-identity.yml"}
+    assert left_out == {"instance-schedule.yml", *other_workspaces, *with_placeholders}
+    assert linked < files
+    assert all(re.search(rf"{name}\S* (is )?left out", imported.err) for name in left_out)
+    assert "PLACEHOLDER" not in imported.out + imported.err
 
 
 REFUSALS = {

@@ -8,6 +8,7 @@ import yaml
 from azure.identity import ClientSecretCredential
 
 from reconciler import load_profile
+from tests.cli_v2 import corpus
 from tests.conformance import recordings
 from tests.support.portal import eventually, writes
 from tests.support.project import IMAGE, WORKSPACE, actions
@@ -220,6 +221,66 @@ def test_a_workspace_that_another_profile_owns(project, portal, reconcile):
     assert "existing" not in successor.out
     assert "has no run ../x" in reconcile("import", *WHERE, "--run", "../x", code=1).err
     assert "there is no workspace mlw-other" in reconcile("import", *WHERE, "--workspace", "mlw-other", code=1).err
+
+
+def test_every_field_comes_back(project, portal, reconcile):
+    """From CLI v2 files that have them all, to Azure, and from there to a second profile."""
+    box = project.sandbox
+    box.configure(jobs_never_start=True)
+    linked = portal.create_account("stshared").partition("/Microsoft.")[0]
+    vault = {"tenantId": box.tenant_id, "sku": {"family": "A", "name": "standard"}, "accessPolicies": []}
+    portal.call("PUT", f"{linked}/Microsoft.KeyVault/vaults/kv-shared", {"location": "westeurope", "properties": vault})
+    insights = {"location": "westeurope", "kind": "web", "properties": {"Application_Type": "web"}}
+    portal.call("PUT", f"{linked}/Microsoft.Insights/components/appi-shared", insights)
+    files = list(corpus.our_files(project.root / "aml", box.subscription_id))
+    # The sandbox has no container registries, registers no outputs and evaluates no tables.
+    for path in (file.path for file in files):
+        kept = re.sub(
+            r"(?m)^(container_registry:|    name: model|    version: 4|  table: .*eval_).*", "", path.read_text()
+        )
+        path.write_text(kept)
+    project.write(
+        {f"aml/{it}.yml": f"name: {it}-cluster\nsize: Standard_DS3_v2\nmax_instances: 4" for it in ("cpu", "gpu")}
+    )
+    project.write({"aml/sample.yml": "name: sample\nimage: python"})
+    reconcile("import", "aml", "--out", project.path, "--force")
+    project.variables = dict.fromkeys(re.findall(r"env\.(\w+)", project.path.read_text()), "QUJDREVGR0g=")
+    project.converge()
+    for job in ("command", "sweep", "pipeline"):
+        assert project.run("submit", job, "--no-wait").code == 0
+    portal.workspace = portal.workspace.replace("-test", "-everything")
+    before, declared = portal.jobs(), yaml.safe_load(project.run("render").out)
+    where = ("-w", "mlw-everything", "-g", "rg-everything", "--sandbox", "--name", "project")
+    second = reconcile("import", *where, *(flag for run in before for flag in ("--run", run)))
+    assert "a plan would" not in second.err
+    project.path.write_text(second.out)
+    assert project.plan()["changes"] == []
+
+    imported = yaml.safe_load(project.run("render").out)
+    assert declared["workspace"].keys() - imported["workspace"].keys() == {
+        *("public_network_access", "system_datastores_auth_mode"),  # Defaults.
+        "provision_network_now",  # Only a request.
+    }
+    assert declared["compute"]["everything"].keys() - imported["compute"]["everything"].keys() == {
+        "name",
+        "type",
+        "min_instances",
+    }
+    for name in ("weekly", "monthly", "nightly"):
+        assert declared["schedules"][name]["trigger"].items() <= imported["schedules"][name]["trigger"].items()
+
+    def with_components(job):
+        """A build context is now named by its URL, which makes another inline environment, and another component."""
+        for step in job.get("jobs", {}).values():
+            spec = portal.get(step.get("trial", step).pop("componentId"))["properties"]["componentSpec"]
+            step["component"] = spec | {
+                "environment": portal.get(spec["environment"].removeprefix("azureml:"))["properties"]
+            }
+        return definition(job)
+
+    for run, job in before.items():
+        assert project.run("submit", run.partition("-")[0], "--no-wait").code == 0
+        assert with_components(next(iter(portal.jobs().values()))) == with_components(job)
 
 
 @recordings.needs_evidence
