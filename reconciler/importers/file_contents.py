@@ -6,9 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from reconciler.errors import Position
+from reconciler.errors import Position, ProfileError
+from reconciler.importers.reading import read_source
 from reconciler.importers.secrets import is_secret
-from reconciler.profile import scalars
+from reconciler.profile import paths, scalars
 from reconciler.profile.model import KeyPath
 from reconciler.profile.nodes import Node
 
@@ -56,3 +57,21 @@ def linked_files(root: Node) -> Iterator[Path]:
         if at and at[-1] in _LINKS and isinstance(node.value, str) and not node.value.startswith("azureml:"):
             with suppress(scalars.Misfit):  # The loader reports it.
                 yield scalars.local_path(node.value.removeprefix("file:"), node.folder)
+
+
+def credentials(root: Node) -> list[tuple[KeyPath, str]]:
+    """Its secrets, and the placeholders that stand for the rest of a login."""
+    blanks = {it.at: it.text for it in placeholders(root) if it.at[:-1] == ("credentials",)}
+    return list((blanks | dict(secrets(root))).items())
+
+
+def linked_roots(root: Node, seen: set[Path]) -> Iterator[Node]:
+    for path in linked_files(root):
+        if path not in seen and paths.is_file(path):
+            seen.add(path)
+            try:
+                linked = read_source(path)
+            except ProfileError:
+                continue  # The loader reports it.
+            if not linked.get("dependencies"):
+                yield from (linked, *linked_roots(linked, seen))

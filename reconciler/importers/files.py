@@ -115,9 +115,11 @@ class _Import:
 
     def _is_complete(self, file: _File) -> bool:
         """A placeholder for a credential does not count, since a variable takes its place."""
-        overridden = {at for at, _ in _credentials(file.root)} | {(key,) for key in self._overrides(file)}
+        overridden = {at for at, _ in file_contents.credentials(file.root)} | {(key,) for key in self._overrides(file)}
         found = [it for it in file_contents.placeholders(file.root) if it.at not in overridden]
-        found += [it for root in _linked_roots(file.root, {file.path}) for it in file_contents.placeholders(root)]
+        found += [
+            it for root in file_contents.linked_roots(file.root, {file.path}) for it in file_contents.placeholders(root)
+        ]
         hint = "Fill it in, or import the file that your pipeline makes of it."
         problems = [
             Problem(f"{label(('', *it.at))[1:]} holds the placeholder {it.text}", hint, position=it.position)
@@ -190,7 +192,7 @@ class _Import:
             fields["type"] = kind if (kind := schema_type or by_keys) != "command" else None
         item = self._proposal.add(file.kind.section, self._proposal.free_key(file.kind.section, wanted), fields)
         self._files[item] = file
-        for at, text in _credentials(file.root):
+        for at, text in file_contents.credentials(file.root):
             meaning = ".".join([item.address, *map(str, at)])
             name = at[-1] if at[-2] == "environment_variables" else f"{item.key}_{at[-1]}"
             is_secret = at in dict(file_contents.secrets(file.root))
@@ -240,11 +242,11 @@ class _Import:
             proposal.warn(item, f"the file has no name, so it is called {item.key} in Azure")
         if file.kind is WORKSPACE and file.name and "name" in item.fields:
             proposal.warn(item, f"the file names the workspace {quoted(file.name)}, and this takes its place")
-        if replaced := [at for at, _ in _credentials(file.root)]:
+        if replaced := [at for at, _ in file_contents.credentials(file.root)]:
             message = f"the environment supplies {listed([str(at[-1]) for at in replaced])}, in place of the file"
             proposal.warn(item, message, "Take any secret out of the file.", replaced[0][:-1])
         for it in file_contents.placeholders(file.root):
-            if not it.is_certain and it.at not in dict(_credentials(file.root)):
+            if not it.is_certain and it.at not in dict(file_contents.credentials(file.root)):
                 proposal.remark(f"{it.text} looks like a placeholder, and is kept as it is", position=it.position)
         if file.kind is SCHEDULE and text_of(file.root.get("is_enabled")).lower() not in ("false", "no", "off"):
             proposal.warn(item, "it fires from the first apply on", "Add `is_enabled: false` to hold it back.")
@@ -259,24 +261,6 @@ class _Import:
             flags = listed([f"--{name.replace('_', '-')}" for name in names])
             message = f"the files do not give {listed([f'vars.{name}' for name in names])}"
             self._proposal.remark(message, f"Fill that in, or import with {flags}.")
-
-
-def _credentials(root: Node) -> list[tuple[tuple[str | int, ...], str]]:
-    """Its secrets, and the placeholders that stand for the rest of a login."""
-    blanks = {it.at: it.text for it in file_contents.placeholders(root) if it.at[:-1] == ("credentials",)}
-    return list((blanks | dict(file_contents.secrets(root))).items())
-
-
-def _linked_roots(root: Node, seen: set[Path]) -> Iterator[Node]:
-    for path in file_contents.linked_files(root):
-        if path not in seen and paths.is_file(path):
-            seen.add(path)
-            try:
-                linked = read_source(path)
-            except ProfileError:
-                continue  # The loader reports it.
-            if not linked.get("dependencies"):
-                yield from (linked, *_linked_roots(linked, seen))
 
 
 def _yaml_files(source: Path) -> Iterator[Path]:

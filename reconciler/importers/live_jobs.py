@@ -2,25 +2,21 @@
 
 import json
 import re
-from collections.abc import Mapping
-from typing import Any
 
 from reconciler.engine.fields import Json, lookup
 from reconciler.errors import ReconcileError
+from reconciler.importers import job_settings as spell
 from reconciler.importers.live_fields import environment_of, labels
 from reconciler.importers.proposal import Proposal
-from reconciler.profile.checks.sweeps import PARAMETERS
 from reconciler.profile.references import find_datastore_path
 from reconciler.resources.asset import asset_ref
-from reconciler.resources.codecs import DURATION
 from reconciler.resources.scope import Scope
 
 _ASSET = re.compile(
     r"(?i)(?:^|/)(environments|data|models|components|codes)/([^/]+)/(?:versions/([^/]+)|labels/(\w+))$"
 )
 _SHORT_ASSET = re.compile(r"(?:azureml:)?([^\s/:@]+)(?::([^\s/:@]+)|@(\w+))")
-_MODES = {"read_only_mount": "ro_mount", "read_write_mount": "rw_mount"}
-_SPELLINGS = {"py_torch": "pytorch", "tensor_flow": "tensorflow", "a_m_l_token": "aml_token", **_MODES}
+_REUSE_MARK = "RECONCILE_DATA_DIGEST"  # Each submission gives a step its own.
 # What Azure, MLflow and the SDK write into a job's properties.
 _SYSTEM_PROPERTIES = re.compile(
     r"azureml\.|ContentSnapshotId|Process(Info|Status)File|run(Source|Type|Template)|(Start|End)TimeUtc|"
@@ -57,37 +53,37 @@ class JobTranslator:
             if not re.search(rf"parent\.outputs\.{re.escape(name)}\b", bound):
                 del job["outputs"][name]
                 self.left_out.append(f"output {name} that no step writes")
-        return _set(job)
+        return spell.what_is_set(job)
 
     def _part(self, live: Json, kind: str) -> Json:
-        given = _snake_keys(live)
+        given = spell.snake_keys(live)
         take = given.pop
-        limits = _settings(take("limits", None), "job_limits_type")
+        limits = spell.settings_of(take("limits", None), "job_limits_type")
         part = {
             "type": None if kind == "command" else kind,
             "display_name": take("display_name", None),
             "description": take("description", None),
             "comment": take("comment", None),
-            "experiment_name": _unless(take("experiment_name", None), "Default"),
+            "experiment_name": spell.unless(take("experiment_name", None), "Default"),
             "code": self._code(take("code_id", None) or take("code", None)),
             "command": take("command", None),
             "component": self._component(take("component_id", None)),
             "trial": self._trial(take("trial", None)),
             "environment": self._environment(take("environment_id", None) or take("environment", None)),
             "compute": self._declared("compute", take("compute_id", None)),
-            "resources": _resources(take("resources", None)),
-            "distribution": _typed(take("distribution", None), "distribution_type"),
+            "resources": spell.resources(take("resources", None)),
+            "distribution": spell.typed(take("distribution", None), "distribution_type"),
             "inputs": {name: self._input(it) for name, it in take("inputs", {}).items() if it},
             "outputs": {name: self._output(it) for name, it in take("outputs", {}).items() if it and name != "default"},
             "environment_variables": take("environment_variables", None),
-            "sampling_algorithm": _sampling(take("sampling_algorithm", None)),
-            "search_space": {name: _distribution(it) for name, it in take("search_space", {}).items()},
-            "objective": _lowered(_settings(take("objective", None)), "goal"),
-            "early_termination": _policy(take("early_termination", None)),
-            "limits": {key: _seconds(it) if key.endswith("timeout") else it for key, it in limits.items()},
-            "identity": _identity(take("identity", None)),
-            "queue_settings": _queue(take("queue_settings", None)),
-            "services": _services(take("services", {})),
+            "sampling_algorithm": spell.sampling_of(take("sampling_algorithm", None)),
+            "search_space": {name: spell.distribution(it) for name, it in take("search_space", {}).items()},
+            "objective": spell.lowered(spell.settings_of(take("objective", None)), "goal"),
+            "early_termination": spell.policy(take("early_termination", None)),
+            "limits": {key: spell.seconds(it) if key.endswith("timeout") else it for key, it in limits.items()},
+            "identity": spell.identity_of(take("identity", None)),
+            "queue_settings": spell.queue(take("queue_settings", None)),
+            "services": spell.services_of(take("services", {})),
             "settings": self._pipeline_settings(take("settings", None)),
             "jobs": {name: self._step(name, it) for name, it in take("jobs", {}).items()},
             "tags": labels(take("tags", None)),
@@ -102,8 +98,7 @@ class JobTranslator:
         if (kind := str(live.get("type") or "command").lower()) not in ("command", "sweep"):
             raise NotAJob(f"its step {name} is of type {kind}", "A profile's pipelines have command and sweep steps.")
         step = self._part(live, kind)
-        # The step's own marks for reuse are made anew at each submission.
-        variables = {key: it for key, it in step.pop("environment_variables", {}).items() if "RECONCILE_" not in key}
+        variables = {key: it for key, it in step.pop("environment_variables", {}).items() if key != _REUSE_MARK}
         return step | ({"environment_variables": variables} if variables else {})
 
     def _trial(self, live: Json | None) -> Json | str | None:
@@ -119,7 +114,7 @@ class JobTranslator:
         if spec.get("type", "command") != "command":
             raise NotAJob(f"it has a component of type {spec['type']}", "A profile's components are commands.")
         ports = {
-            side: {name: _port(it) for name, it in spec[side].items()}
+            side: {name: spell.port(it) for name, it in spec[side].items()}
             for side in ("inputs", "outputs")
             if spec.get(side)
         }
@@ -165,27 +160,27 @@ class JobTranslator:
         return next((key for key in keys if key.lower() == name.lower()), f"azureml:{name}")
 
     def _input(self, live: Json) -> Json | str:
-        given = _snake_keys(live)
-        mode = _unless(_word(given.get("mode")), "ro_mount")
+        given = spell.snake_keys(live)
+        mode = spell.unless(spell.word(given.get("mode")), "ro_mount")
         if "uri" not in given:
             value = str(given.get("value", ""))
             return {"path": value, "mode": mode} if mode else value
-        data = {"type": _word(given.get("job_input_type")), "path": self._place(given["uri"]), "mode": mode}
-        return _set(data | {key: given.get(key) for key in ("path_on_compute", "description")})
+        data = {"type": spell.word(given.get("job_input_type")), "path": self._place(given["uri"]), "mode": mode}
+        return spell.what_is_set(data | {key: given.get(key) for key in ("path_on_compute", "description")})
 
     def _output(self, live: Json) -> Json | str:
-        given = _snake_keys(live)
-        mode = _unless(_word(given.get("mode")), "rw_mount")
+        given = spell.snake_keys(live)
+        mode = spell.unless(spell.word(given.get("mode")), "rw_mount")
         if "value" in given:
             return {"path": given["value"], "mode": mode} if mode else str(given["value"])
         data = {
-            "type": _word(given.get("job_output_type")),
+            "type": spell.word(given.get("job_output_type")),
             "path": given.get("uri") and self._place(given["uri"]),
             "mode": mode,
             "name": given.get("asset_name") or given.get("name"),
             "version": given.get("asset_version") or given.get("version"),
         }
-        return _set(data | {"description": given.get("description")})
+        return spell.what_is_set(data | {"description": given.get("description")})
 
     def _place(self, uri: str) -> str:
         here = f"/workspaces/{_last(self._scope.workspace.id)}/datastores/".lower()
@@ -193,109 +188,11 @@ class JobTranslator:
         return place.uri if place else self._reference(uri)
 
     def _pipeline_settings(self, live: Json | None) -> Json:
-        settings = _settings(live, "source")
+        settings = spell.settings_of(live, "source")
         for key, section in (("default_compute", "compute"), ("default_datastore", "datastores")):
             settings[key] = self._declared(section, settings.get(key))
-        return _set(settings)
-
-
-def _snake(name: str) -> str:
-    return re.sub(r"(?<=.)([A-Z])", r"_\1", name).lower().lstrip("_$")
-
-
-def _snake_keys(live: Mapping[str, Any] | None) -> Json:
-    return {_snake(key): value for key, value in _set(live or {}).items()}
-
-
-def _set(values: Mapping[str, Any]) -> Json:
-    return {key: value for key, value in values.items() if value not in (None, "", {}, [])}
-
-
-def _word(choice: str | None) -> str | None:
-    return choice and _SPELLINGS.get(_snake(choice), _snake(choice))
-
-
-def _unless(value: Any, usual: Any) -> Any:
-    return None if value == usual else value
+        return spell.what_is_set(settings)
 
 
 def _last(id: str) -> str:
     return re.split("[/:]", id)[-1]
-
-
-def _seconds(duration: Any) -> Any:
-    return DURATION.decode(duration) if isinstance(duration, str) else duration
-
-
-def _settings(live: Json | None, *without: str) -> Json:
-    return {key: value for key, value in _snake_keys(live).items() if key not in without}
-
-
-def _lowered(settings: Json, *keys: str) -> Json:
-    return {key: str(value).lower() if key in keys else value for key, value in settings.items()}
-
-
-def _typed(live: Json | None, key: str) -> Json:
-    """Azure names the type's key after its owner."""
-    settings = _settings(live)
-    kind = settings.pop(key, None) or settings.pop("type", None)
-    settings.pop("type", None)
-    return {"type": _word(kind), **settings} if kind else {}
-
-
-def _resources(live: Json | None) -> Json:
-    usual = {"instance_count": "1", "shm_size": "2g"}
-    settings = _settings(live)
-    if "docker_args_list" in settings:
-        settings["docker_args"] = settings.pop("docker_args_list")
-    return {key: value for key, value in settings.items() if usual.get(key) != str(value)}
-
-
-def _identity(live: Json | None) -> Json:
-    identity = _typed(live, "identity_type")
-    return {"msi_resource_id" if key == "resource_id" else key: value for key, value in identity.items()}
-
-
-def _queue(live: Json | None) -> Json:
-    settings = _lowered(_settings(live), "job_tier", "priority")
-    priorities = {"1": "low", "2": "medium", "3": "high"}
-    return {key: priorities.get(value, value) for key, value in settings.items() if value != "null"}
-
-
-def _services(live: Json) -> Json:
-    services = {}
-    for name, service in live.items():
-        given = _typed(service, "job_service_type")
-        if given.get("type") not in (None, "studio", "tracking"):
-            own = dict(given.get("properties", {}))
-            lifted = {"log_dir": own.pop("logDir", None), "ssh_public_keys": own.pop("sshPublicKeys", None)}
-            kind = {"s_s_h": "ssh", "v_s_code": "vs_code"}.get(given["type"], given["type"])
-            nodes = "all" if "nodes" in given else None
-            services[name] = _set(
-                {"type": kind, "port": given.get("port"), "nodes": nodes, **lifted, "properties": own}
-            )
-    return services
-
-
-def _sampling(live: Json | str | None) -> Json | str:
-    if isinstance(live, str):
-        return live.lower()
-    sampling = _lowered(_typed(live, "sampling_algorithm_type"), "rule")
-    sampling = {key: value for key, value in sampling.items() if (key, value) != ("rule", "random")}
-    return sampling["type"] if len(sampling) == 1 else sampling
-
-
-def _policy(live: Json | None) -> Json:
-    """The SDK sends 0 for what was not given."""
-    return {key: value for key, value in _typed(live, "policy_type").items() if value != 0}
-
-
-def _distribution(live: Any) -> Any:
-    """A sweep has a name and a list of arguments, where a sweep step has the map of CLI v2."""
-    if not (isinstance(live, list) and len(live) == 2 and live[0] in PARAMETERS):
-        return live
-    return {"type": live[0], **dict(zip(PARAMETERS[live[0]], live[1], strict=False))}
-
-
-def _port(live: Json) -> Json:
-    return {key: value for key, value in live.items() if (key, str(value).lower()) != ("optional", "false")}
