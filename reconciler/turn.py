@@ -9,7 +9,7 @@ from reconciler.engine.resource import Observer
 from reconciler.engine.values import Action, ApplyResult
 from reconciler.errors import Problem, ReconcileError
 from reconciler.operation import Operation, guarded
-from reconciler.resources.datastores import WORKSPACE_STORE
+from reconciler.resources.built_in import WORKSPACE_STORE
 from reconciler.resources.scope import WORKSPACE
 
 _LOOKS_FOR_STORAGE = 15

@@ -12,7 +12,7 @@ FORMAT = 1
 _WRITE_ATTEMPTS = 10
 
 
-class Whereabouts(TypedDict):
+class Locator(TypedDict):
     """Enough of an entry to find its resource once the profile has dropped it."""
 
     key: str
@@ -25,7 +25,7 @@ class Whereabouts(TypedDict):
 class Note(TypedDict, total=False):
     """What is remembered about one resource."""
 
-    entry: Whereabouts
+    entry: Locator
     protect: bool
     tags: list[str]
     """The tags that the profile set, so that dropping one removes it."""

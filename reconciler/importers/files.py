@@ -17,12 +17,9 @@ from reconciler.importers.whereabouts import Whereabouts, is_config, read_config
 from reconciler.profile import paths
 from reconciler.profile.findings import label, quoted
 from reconciler.profile.nodes import Node
+from reconciler.resources import built_in
 from reconciler.wording import counted, listed
 
-BUILT_IN_DATASTORES = (
-    *("workspaceblobstore", "workspaceartifactstore", "workspacefilestore", "workspaceworkingdirectory"),
-    "azureml_globaldatasets",
-)
 _NOT_SEARCHED = (".git", "node_modules", "site-packages", "mlruns")
 _CONFIGS = (".azureml/config.json", "aml_config/config.json", "config.json")
 _SAYS_LITTLE = ("job", "pipeline", "sweep", "env", "environment", "data", "schedule", "main")
@@ -203,7 +200,7 @@ class _Import:
             holder[str(at[-1])] = secret
         if file.kind is JOB:
             item.fields["submit"] = "manual"
-        elif file.kind is DATASTORE and file.name.lower() in BUILT_IN_DATASTORES:
+        elif file.kind is DATASTORE and built_in.is_datastore(file.name):
             item.leave_alone()
 
     def _leave_out_what_does_not_load(self) -> None:

@@ -10,10 +10,10 @@ from reconciler.concurrency import parallel_map
 from reconciler.engine.fields import Json, lookup
 from reconciler.engine.lifecycle import OWNER_MARK
 from reconciler.errors import AccessDenied, ReconcileError
-from reconciler.importers.files import BUILT_IN_DATASTORES
 from reconciler.importers.live_fields import entry_of, environment_of, workspace_of
 from reconciler.importers.live_jobs import JobTranslator, NotAJob
 from reconciler.importers.proposal import Item, Proposal, word
+from reconciler.resources import built_in
 from reconciler.resources.accounts import Account, UnknownAccount
 from reconciler.resources.asset import asset_ref
 from reconciler.resources.compute import Cluster, cluster_ref
@@ -29,11 +29,6 @@ _LINKS = ("storage_account", "key_vault", "application_insights", "container_reg
 _UNMANAGED_SETTINGS = {
     "properties.privateEndpointConnections": "private endpoints",
     "properties.hubResourceId": "hub",
-}
-# Curated and inline environments, and the data assets that Azure registers for each job's inputs and outputs.
-_AUTOMATIC = {
-    "environments": re.compile(r"(?i)azureml|microsoft|CliV2AnonymousEnvironment$"),
-    "data": re.compile(r"azureml_.+_(input|output)_data_"),
 }
 _SIZE_IN_CAPITALS = re.compile(r"STANDARD_([A-Z]+[\d-]+)([A-Z]*)(.*?)((?:_V\d+)?)")
 _SECRET_OF = {"account_key": "account_key", "sas_token": "sas_token", "service_principal": "client_secret"}
@@ -64,7 +59,7 @@ class Inventory:
         for live in self._list("clusters", _parent(cluster_ref(scope, "any"))):
             self._add_cluster(live)
         for live in self._list("datastores", scope.workspace.child("datastores")):
-            if live["name"].lower() not in BUILT_IN_DATASTORES:
+            if not built_in.is_datastore(live["name"]):
                 self._add_datastore(live)
         self._add_assets("environments", environment_of)
         self._add_assets("data", lambda live: entry_of(DataAsset.table, live))
@@ -205,7 +200,7 @@ class Inventory:
 
         noun = "environments" if section == "environments" else "data assets"
         assets = self._list(noun, _parent(asset_ref(self._scope, section, "any")))
-        names = [it["name"] for it in assets if not _AUTOMATIC[section].match(it["name"])]
+        names = [it["name"] for it in assets if not built_in.is_asset(section, it["name"])]
         for name, live in zip(names, parallel_map(latest, names, _READS_AT_ONCE), strict=True):
             if isinstance(live, str):
                 self._leave_out({"name": name}, live)

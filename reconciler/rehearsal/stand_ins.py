@@ -10,12 +10,12 @@ from urllib.parse import urlsplit
 from reconciler.cloud.endpoints import CLOUDS
 from reconciler.profile.model import Entry, Profile
 from reconciler.profile.references import DatastorePath, parse_asset_reference, parse_datastore_path
+from reconciler.resources import built_in
 from reconciler.resources.job_overrides import data_in, with_fields, with_parts_edited
 from reconciler.sync.store import joined
 
 PLAIN_ENVIRONMENT = {"image": "python:3.11"}
 
-_BUILT_IN = ("workspaceblobstore", "workspaceartifactstore", "workspacefilestore", "workspaceworkingdirectory")
 _LINKS = ("storage_account", "key_vault", "application_insights", "container_registry")
 _VOLUMES = {"container_name": "containers", "filesystem": "containers", "file_share_name": "shares"}
 _UNREHEARSED = ("schedules", "secrets", "connections")
@@ -124,7 +124,7 @@ class StandIns:
     def _storage(self) -> None:
         for name in self._datastores_in_use():
             declared = self.profile.named("datastores", name)
-            if name.lower() not in _BUILT_IN and (declared is None or declared.existing):
+            if name.lower() not in built_in.DATASTORES and (declared is None or declared.existing):
                 container = f"stand-in-{len(self._entries)}"
                 self._declare("containers", container, {})
                 self._declare("datastores", name, {"type": "azure_blob", "container_name": container})

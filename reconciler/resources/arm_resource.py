@@ -30,7 +30,7 @@ class ArmResource(Kind, Managed):
     @abstractmethod
     def ref(self) -> Ref: ...
 
-    def whereabouts(self) -> dict[str, str] | None:
+    def locating_fields(self) -> dict[str, str] | None:
         return {}
 
     def defaults(self) -> Json:

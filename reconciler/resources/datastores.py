@@ -10,12 +10,12 @@ from reconciler.cloud.storage_access import AccountKey, Sas, ServicePrincipal, S
 from reconciler.engine import fields
 from reconciler.errors import ReconcileError
 from reconciler.profile.references import DatastorePath
+from reconciler.resources import built_in
 from reconciler.resources.accounts import Account
+from reconciler.resources.built_in import WORKSPACE_STORE
 from reconciler.resources.datastore import Datastore, stored_secrets
 from reconciler.resources.scope import WORKSPACE, Scope, addresses
 
-WORKSPACE_STORE = "workspaceblobstore"
-BUILT_IN = (WORKSPACE_STORE, "workspaceartifactstore", "workspacefilestore", "workspaceworkingdirectory")
 RECORDS = "reconcile/records"
 
 
@@ -28,7 +28,7 @@ class Datastores:
 
     def require(self, name: str) -> None:
         """Raises unless the datastore exists, or will once the plan is applied."""
-        if not self._scope.declared(Datastore, name) and name not in BUILT_IN:
+        if not self._scope.declared(Datastore, name) and name not in built_in.DATASTORES:
             self._live(name)
 
     def identity(self, name: str) -> str:
@@ -45,7 +45,7 @@ class Datastores:
     def is_yet_to_be_created(self, name: str) -> bool:
         """Whether the storage itself is still to come, and so holds nothing."""
         if (managed := self._managed(name)) is None:
-            return name in BUILT_IN and self._scope.arm.read(self._scope.workspace) is None
+            return name in built_in.DATASTORES and self._scope.arm.read(self._scope.workspace) is None
         volume = managed.declared_volume()
         return managed.account.is_yet_to_be_created() or bool(
             volume and not volume.entry.existing and not volume.read()

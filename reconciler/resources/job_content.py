@@ -10,9 +10,10 @@ from reconciler.engine.resource import Progress
 from reconciler.engine.review import SECRET
 from reconciler.masking import Masker
 from reconciler.profile.model import Entry
+from reconciler.resources.built_in import WORKSPACE_STORE
 from reconciler.resources.compute import Cluster
 from reconciler.resources.data_trigger import DataTrigger
-from reconciler.resources.datastores import WORKSPACE_STORE, Datastores
+from reconciler.resources.datastores import Datastores
 from reconciler.resources.digests import digest_of_content
 from reconciler.resources.fingerprint import Fingerprint
 from reconciler.resources.job_part import JobPart

@@ -10,7 +10,8 @@ from typing import Any
 from reconciler.engine.resource import Progress
 from reconciler.errors import ReconcileError
 from reconciler.profile.model import Profile
-from reconciler.resources.datastores import WORKSPACE_STORE, Datastores
+from reconciler.resources.built_in import WORKSPACE_STORE
+from reconciler.resources.datastores import Datastores
 from reconciler.resources.scope import Scope
 from reconciler.sync.transfer import send_missing
 from reconciler.sync.tree import Tree

@@ -21,7 +21,7 @@ class ResourceGroup(ArmResource):
     def ref(self) -> Ref:
         return self.scope.group
 
-    def whereabouts(self) -> None:
+    def locating_fields(self) -> None:
         return None
 
     def defaults(self) -> Json:

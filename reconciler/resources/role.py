@@ -45,7 +45,7 @@ class Role(Kind):
         """By assignment, so that one for a former principal, role or scope is noticed."""
         return f"{self.section}/{self._name() or self.entry.name}"
 
-    def whereabouts(self) -> dict[str, str] | None:
+    def locating_fields(self) -> dict[str, str] | None:
         if (name := self._name()) is None:
             return None
         return {

@@ -11,7 +11,7 @@ from reconciler.concurrency import Memo, once
 from reconciler.engine.intent import Intent
 from reconciler.engine.lifecycle import OWNER_MARK, WORKSPACE_MARK
 from reconciler.engine.planner import with_needs
-from reconciler.engine.record import Note, Record, Whereabouts
+from reconciler.engine.record import Locator, Note, Record
 from reconciler.engine.resource import Resource
 from reconciler.errors import ReconcileError
 from reconciler.git import Checkout, checkout_of
@@ -100,7 +100,7 @@ class Kind(Resource):
             )
         return marks
 
-    def whereabouts(self) -> dict[str, str] | None:
+    def locating_fields(self) -> dict[str, str] | None:
         """What it takes, beside its name, to find it without its entry. None for what is never pruned."""
         return None
 
@@ -108,8 +108,8 @@ class Kind(Resource):
         updated = note.copy()
         updated.pop("entry", None)
         entry, overlays = self.entry, list(self.scope.profile.overlays)
-        if not entry.existing and (fields := self.whereabouts()) is not None:
-            updated["entry"] = Whereabouts(key=entry.key or "", name=entry.name, fields=fields, overlays=overlays)
+        if not entry.existing and (fields := self.locating_fields()) is not None:
+            updated["entry"] = Locator(key=entry.key or "", name=entry.name, fields=fields, overlays=overlays)
         # Now, and not after its step, which may fail.
         if entry.protect:
             updated["protect"] = True

@@ -33,7 +33,7 @@ class Secret(Kind, Managed):
     def needs(self) -> Iterable[str]:
         return [WORKSPACE, *self.scope.callers_roles()]
 
-    def whereabouts(self) -> dict[str, str]:
+    def locating_fields(self) -> dict[str, str]:
         return {}
 
     def plan(self) -> Decision:

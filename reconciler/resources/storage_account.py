@@ -45,7 +45,7 @@ class StorageAccount(ArmResource):
     def needs(self) -> Iterable[str]:
         return [RESOURCE_GROUP] if self._shares_group() else []
 
-    def whereabouts(self) -> dict[str, str]:
+    def locating_fields(self) -> dict[str, str]:
         _, _, subscription, _, group = self._group().id.split("/")
         return {"subscription_id": subscription, "resource_group": group}
 

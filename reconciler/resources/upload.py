@@ -12,6 +12,7 @@ from reconciler.engine.values import Action, Change, FileChanges
 from reconciler.errors import AccessDenied, ReconcileError
 from reconciler.profile.model import Entry
 from reconciler.profile.references import DatastorePath
+from reconciler.resources import built_in
 from reconciler.resources.datastore import Datastore
 from reconciler.resources.datastores import Datastores
 from reconciler.resources.local_content import data_tree, display_path
@@ -29,7 +30,6 @@ from reconciler.sync.walk import Filter
 from reconciler.wording import counted, listed
 
 _PAGES_AHEAD = 20
-_BUILT_IN_SHARES = ("workspacefilestore", "workspaceworkingdirectory")
 
 
 class Upload(Kind):
@@ -172,7 +172,7 @@ class Upload(Kind):
         else:
             declared = self.scope.declared(Datastore, self._datastore)
             is_share = declared and declared.entry.fields.get("type") == "azure_file"
-            rules = names.SHARE if is_share or self._datastore in _BUILT_IN_SHARES else names.BLOB
+            rules = names.SHARE if is_share or self._datastore in built_in.SHARE_DATASTORES else names.BLOB
         rules.check_distinct(tree.files)
         rules.check(tree.files, self._folder)
 

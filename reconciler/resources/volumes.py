@@ -34,7 +34,7 @@ class StorageVolume(ArmResource):
     def needs(self) -> Iterable[str]:
         return self.account.needs()
 
-    def whereabouts(self) -> dict[str, str]:
+    def locating_fields(self) -> dict[str, str]:
         return {"account_name": self.account.name, "account_id": self.account.ref().id}
 
     def defaults(self) -> Json:

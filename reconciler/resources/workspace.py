@@ -96,7 +96,7 @@ class Workspace(ArmResource):
         account = self._declared_account()
         return [RESOURCE_GROUP, *([account.address] if account else [])]
 
-    def whereabouts(self) -> None:
+    def locating_fields(self) -> None:
         return None
 
     def key_vault(self) -> Ref:

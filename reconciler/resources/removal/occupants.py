@@ -13,11 +13,12 @@ from reconciler.engine import fields
 from reconciler.engine.fields import Json
 from reconciler.engine.lifecycle import OWNER_MARK, Managed
 from reconciler.errors import AccessDenied
+from reconciler.resources import built_in
 from reconciler.resources.arm_resource import ArmResource
 from reconciler.resources.compute import Cluster, running_nodes
 from reconciler.resources.connection import Connection
 from reconciler.resources.datastore import Datastore
-from reconciler.resources.datastores import BUILT_IN, RECORDS, own_store
+from reconciler.resources.datastores import RECORDS, own_store
 from reconciler.resources.job import Job
 from reconciler.resources.past_runs import PastRuns
 from reconciler.resources.removal.targets import Assignment, Companion, Versions, identity, named
@@ -29,16 +30,6 @@ from reconciler.resources.storage_account import StorageAccount
 from reconciler.resources.volumes import Container, Share, StorageVolume
 from reconciler.resources.workspace import Workspace
 from reconciler.wording import counted
-
-_GUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-# What Azure ML and Azure Monitor create by themselves, in the workspace's account, vault and group.
-_OWN_VOLUME = re.compile(
-    rf"azureml(-metrics|-environments|-(blob|file)store-{_GUID})?|code-{_GUID}|{_GUID}-\w+"
-    rf"|[0-9a-f]{{8}}-[0-9a-f]-{_GUID}|aml-environment-image-build|revisions|snapshots|snapshotzips|insights-(logs|metrics)-.+|\$logs"
-)
-_OWN_SECRET = re.compile(rf"{_GUID}-.+")
-_OWN_ASSET = re.compile(r"(?i)azureml[-_].+|CliV2AnonymousEnvironment")
-_OWN_ALERT = re.compile(r"(?i)/smartDetectorAlertRules/Failure Anomalies|/Application Insights Smart Detection$")
 
 MARKED_IN_WORKSPACE = (Schedule.section, Connection.section, Cluster.section, Datastore.section)
 
@@ -82,7 +73,7 @@ class Occupancy:
             case Companion():
                 yield from self._in_companion(thing)
             case ResourceGroup():
-                members = (it for it in self._listed(thing.ref.child("resources")) if not _OWN_ALERT.search(it["id"]))
+                members = (it for it in self._listed(thing.ref.child("resources")) if not built_in.is_alert(it["id"]))
                 yield from (Occupant(it["name"], it["id"].lower()) for it in members)
 
     def in_workspace(self, section: str) -> list[Json]:
@@ -91,7 +82,7 @@ class Occupancy:
         assert isinstance(one, ArmResource)
         query = {"listViewType": "All"} if section == Schedule.section else {}
         listed = self._listed(_collection_of(one.ref), **query)
-        return [it for it in listed if it["name"] not in BUILT_IN]
+        return [it for it in listed if not built_in.is_datastore(it["name"])]
 
     def _earlier_runs_of_profile(self) -> Iterator[Run]:
         """Those that this apply submits do without what is dropped."""
@@ -128,12 +119,12 @@ class Occupancy:
             for asset in self._listed(collection, listViewType="ActiveOnly"):
                 versions = named(scope, section, asset["name"])
                 assert isinstance(versions, Versions)
-                if not _OWN_ASSET.fullmatch(asset["name"]) and not all(ours for _, ours in versions.active()):
+                if not built_in.is_asset(section, asset["name"]) and not all(ours for _, ours in versions.active()):
                     yield Occupant(f"the {versions.label}")
         for noun in ("model", "component"):
             collection = scope.workspace.child(f"{noun}s", api_version="2023-04-01-preview")
             names = (asset["name"] for asset in self._listed(collection, listViewType="ActiveOnly"))
-            yield from (Occupant(f"the {noun} {name}") for name in names if not _OWN_ASSET.fullmatch(name))
+            yield from (Occupant(f"the {noun} {name}") for name in names if not built_in.is_asset(f"{noun}s", name))
 
     def _in_companion(self, companion: Companion) -> Iterator[Occupant]:
         (workspace,) = self._scope.all(Workspace)
@@ -144,7 +135,7 @@ class Occupancy:
         if companion.entry.key == "key_vault":
             # Resource Manager names the secrets to a caller who may not read the vault itself.
             names = (it["name"] for it in self._listed(companion.ref.child("secrets")))
-            secrets = (named(self._scope, Secret.section, it) for it in names if not _OWN_SECRET.fullmatch(it))
+            secrets = (named(self._scope, Secret.section, it) for it in names if not built_in.is_secret(it))
             yield from (Occupant(f"the {secret.label}", identity(secret)) for secret in secrets)
             yield from (Occupant(f"the key {key['name']}") for key in self._listed(companion.ref.child("keys")))
         elif companion.entry.key == "log_analytics" and self._arm.get(
@@ -164,7 +155,7 @@ class Occupancy:
             # A second default store is that of a workspace elsewhere.
             is_shared = sum(it["name"].startswith("azureml-blobstore-") for it in volumes) > 1
             for volume in volumes:
-                if is_shared or not (is_workspaces and _OWN_VOLUME.fullmatch(volume["name"])):
+                if is_shared or not (is_workspaces and built_in.is_volume(volume["name"])):
                     id = account.child(volume_kind.collection, volume["name"]).id
                     yield Occupant(f"the {volume_kind.noun} {volume['name']}", id.lower())
 

@@ -22,7 +22,7 @@ _COMPANIONS = ("storage_account", "key_vault", "application_insights", "log_anal
 # After the other kinds. From the roles on, the record may be out of reach or gone.
 _OWN_ACCOUNT = "the workspace's account"
 _LAST = (Role.section, WORKSPACE, _OWN_ACCOUNT, *(f"{WORKSPACE}.{name}" for name in _COMPANIONS), RESOURCE_GROUP)
-_ORDER = tuple(dict.fromkeys([*REMOVABLE, *_LAST]))
+_ORDER = (*(section for section in REMOVABLE if section not in _LAST), *_LAST)
 
 
 def removals(scope: Scope) -> list[Removal]:

@@ -1,28 +1,22 @@
 """Finds a resource from the little that the record keeps of its entry."""
 
 from collections.abc import Iterator, Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from reconciler.cloud.arm import Ref
 from reconciler.engine import fields
 from reconciler.engine.fields import Field, Json
 from reconciler.engine.lifecycle import OWNER_MARK, Health, Managed
-from reconciler.engine.record import Whereabouts
+from reconciler.engine.record import Locator
 from reconciler.engine.values import Action
 from reconciler.profile.model import Entry
+from reconciler.resources import KINDS
 from reconciler.resources.arm_resource import ArmResource
 from reconciler.resources.asset import Asset, asset_ref
-from reconciler.resources.compute import Cluster
-from reconciler.resources.connection import Connection
 from reconciler.resources.data import DataAsset
-from reconciler.resources.datastore import Datastore
 from reconciler.resources.environment import Environment
 from reconciler.resources.role import ROLES_API_VERSION, Role, marks_in
-from reconciler.resources.schedule import Schedule
-from reconciler.resources.scope import WORKSPACE, Scope
-from reconciler.resources.secret import Secret
-from reconciler.resources.storage_account import StorageAccount
-from reconciler.resources.volumes import Container, Share
+from reconciler.resources.scope import RESOURCE_GROUP, WORKSPACE, Kind, Scope
 from reconciler.resources.workspace import Workspace
 
 
@@ -107,24 +101,28 @@ class Companion(ArmResource):
         return f"the {str(self.entry.key).replace('_', ' ')} {self.ref.id.rpartition('/')[2]}"
 
 
-# In the order of removal: each comes before what it uses or lies in.
-REMOVABLE: dict[str, type[ArmResource] | type[Secret]] = {
-    kind.section: kind
-    for kind in (
-        *(Schedule, DataVersions, EnvironmentVersions, Connection, Secret, Cluster),
-        *(Datastore, Share, Container, StorageAccount, Assignment),
-    )
+_FOUND_AS: dict[type[Kind], type[Managed]] = {
+    Environment: EnvironmentVersions,
+    DataAsset: DataVersions,
+    Role: Assignment,
+}
+# By section, in the order of removal: each comes before what it uses or lies in.
+REMOVABLE: dict[str, Any] = {
+    kind.section: _FOUND_AS.get(kind, kind)
+    for kind in reversed(KINDS)
+    if (kind in _FOUND_AS or issubclass(kind, Managed)) and kind.section not in (WORKSPACE, RESOURCE_GROUP)
 }
 
 
-def target(scope: Scope, section: str, where: Whereabouts) -> Managed:
+def target(scope: Scope, section: str, where: Locator) -> Managed:
     entry = Entry(section, where["key"], where["name"], where["fields"], existing=False, protect=None, positions={})
-    return (Companion if section == WORKSPACE else REMOVABLE[section])(entry, scope)
+    found: Managed = (Companion if section == WORKSPACE else REMOVABLE[section])(entry, scope)
+    return found
 
 
 def named(scope: Scope, section: str, name: str) -> Managed:
     """For a kind that its name is enough to find."""
-    return target(scope, section, Whereabouts(key=name, name=name, fields={}, overlays=[]))
+    return target(scope, section, Locator(key=name, name=name, fields={}, overlays=[]))
 
 
 def identity(thing: Managed) -> str:
