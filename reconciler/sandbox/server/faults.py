@@ -52,7 +52,7 @@ class Injection:
         if self.drop:
             return None
         if isinstance(self.reply, Refusal):
-            return responder.refuse(self.reply)
+            return replace(responder.refuse(self.reply), played=True)
         return replace(self.reply, headers=dict(self.reply.headers))
 
 
