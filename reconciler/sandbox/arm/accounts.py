@@ -104,9 +104,7 @@ def get_account(call: Call) -> Response:
 
 @routes.on("DELETE", ACCOUNT)
 def delete_account(call: Call) -> Response:
-    existed = call.store.get(call.id)
-    call.store.delete(call.id)
-    return Response(200 if existed else 204)
+    return resources.delete(call)
 
 
 @routes.on("GET", f"{GROUP}/providers/{TYPE}")

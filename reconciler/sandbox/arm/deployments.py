@@ -41,7 +41,7 @@ def deploy(call: Call) -> Response:
     given = {name: item.get("value") for name, item in required(body, "properties.parameters").items()}
     if not {"workspaceName", "storageAccountOption", "keyVaultOption", "applicationInsightsOption"} <= given.keys():
         raise not_modelled("any template deployment but the one with which azure-ai-ml creates a workspace")
-    conform(pick(given, " ".join(_SWITCHES)), _SWITCHES, "properties.parameters")
+    conform(pick(given, _SWITCHES), _SWITCHES, "properties.parameters")
     _make_workspace(call, given)
     properties = {"mode": "Incremental", "provisioningState": "Accepted", "duration": "PT0S"}
     deployment = Resource.new(call.id, TYPE, properties=properties)

@@ -65,6 +65,4 @@ def get_monitor(call: Call) -> Response:
 @routes.on("DELETE", LOGS, query="force")
 @routes.on("DELETE", INSIGHTS)
 def delete_monitor(call: Call) -> Response:
-    existed = call.store.get(call.id)
-    call.store.delete(call.id)
-    return Response(200 if existed else 204)
+    return resources.delete(call)

@@ -41,6 +41,13 @@ def require(call: Call, template: str | None = None) -> Resource:
     raise not_found(id)
 
 
+def delete(call: Call) -> Response:
+    """At once, and without complaint if it is gone already."""
+    existed = call.store.get(call.id)
+    call.store.delete(call.id)
+    return Response(200 if existed else 204)
+
+
 def not_found(id: str) -> Refusal:
     resource, group = id.rpartition("/providers/")[2], id.split("/")[4]
     message = f"The Resource '{resource}' under resource group '{group}' was not found."

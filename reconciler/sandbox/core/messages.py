@@ -140,3 +140,8 @@ class Response:
 def json_response(document: Json, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     content_type = {"Content-Type": "application/json; charset=utf-8"}
     return Response(status, content_type | (headers or {}), json.dumps(document).encode())
+
+
+def json_error(refusal: Refusal) -> Response:
+    error = {"code": refusal.code, "message": refusal.message, **refusal.extra}
+    return json_response({"error": error}, refusal.status, refusal.headers)

@@ -1,6 +1,6 @@
 """Which request fields a route models. Any other field is refused by name, so that none is silently dropped."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,5 +59,6 @@ def required(document: Json, path: str) -> Any:
     return value
 
 
-def pick(document: Json, names: str) -> Json:
-    return {name: document[name] for name in names.split() if name in document}
+def pick(document: Json, names: str | Iterable[str]) -> Json:
+    wanted = names.split() if isinstance(names, str) else names
+    return {name: document[name] for name in wanted if name in document}

@@ -55,6 +55,14 @@ class Resource:
         return str(self.document["name"])
 
     @property
+    def subscription(self) -> str:
+        return self.id.split("/")[2]
+
+    @property
+    def group(self) -> str:
+        return self.id.split("/")[4]
+
+    @property
     def properties(self) -> Json:
         properties: Json = self.document.setdefault("properties", {})
         return properties

@@ -14,14 +14,27 @@ ASSET_NAME = r"[a-zA-Z0-9][a-zA-Z0-9\-_]{0,254}"
 LABELS = fields(description=str, tags=TAGS, properties=TAGS, isArchived=bool)
 
 
+def inner_error(*codes: str) -> Json | None:
+    """Each code inside the one before it."""
+    return {"code": codes[0], "innerError": inner_error(*codes[1:])} if codes else None
+
+
 def user_error(status: int, message: str, *inner_codes: str) -> Refusal:
     """The code is always UserError. The cause is nested in additionalInfo."""
-    inner: Json | None = None
-    for code in reversed(inner_codes):
-        inner = {"code": code, "innerError": inner}
+    inner = inner_error(*inner_codes)
     details = {"ComponentName": "managementfrontend"} | ({"InnerError": inner} if inner else {})
     additional = [{"type": type, "info": {"value": value}} for type, value in details.items()]
     return Refusal(status, "UserError", message, extra={"details": [], "additionalInfo": additional})
+
+
+def short_id(workspace: Resource) -> str:
+    """As a datastore's URI and the studio's links spell it."""
+    return f"subscriptions/{workspace.subscription}/resourcegroups/{workspace.group}/workspaces/{workspace.name}"
+
+
+def name_in(reference: str) -> str:
+    """Of a cluster or a datastore, given by its id, as `azureml:NAME` or by its name."""
+    return re.split("[/:]", reference)[-1]
 
 
 def require_workspace(call: Call) -> Resource:
@@ -32,10 +45,8 @@ def require_workspace(call: Call) -> Resource:
         )
         raise Refusal(404, "ParentResourceNotFound", message)
     call.parameters["workspace"] = workspace.name
-    if call.request.method == "PUT" and (state := workspace.properties["provisioningState"]) in (
-        "Creating",
-        "Deleting",
-    ):
+    state = workspace.properties["provisioningState"]
+    if call.request.method == "PUT" and state in ("Creating", "Deleting"):
         raise Refusal(409, "Conflict", f"The workspace '{workspace.name}' is in the state {state}.")
     return workspace
 

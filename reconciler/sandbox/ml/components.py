@@ -97,7 +97,7 @@ def list_versions(call: Call) -> Response:
 @routes.on("PUT", COMPONENT)
 def put_component(call: Call) -> Response:
     component = _require(call)
-    component.properties.update(pick(required(call.body(_SHAPE), "properties"), " ".join(common.LABELS)))
+    component.properties.update(pick(required(call.body(_SHAPE), "properties"), common.LABELS))
     return common.save(call, component, created=False)
 
 

@@ -84,9 +84,7 @@ def list_connections(call: Call) -> Response:
 @routes.on("DELETE", CONNECTION)
 def delete_connection(call: Call) -> Response:
     common.require_workspace(call)
-    was_there = call.store.get(call.id)
-    call.store.delete(call.id)
-    return Response(200 if was_there else 204)
+    return resources.delete(call)
 
 
 def _require(call: Call) -> Resource:

@@ -72,7 +72,7 @@ def list_versions(call: Call) -> Response:
 @routes.on("PUT", ASSET)
 def put_asset(call: Call) -> Response:
     asset = _require(call)
-    asset.properties.update(pick(required(call.body(_SHAPE), "properties"), " ".join(common.LABELS)))
+    asset.properties.update(pick(required(call.body(_SHAPE), "properties"), common.LABELS))
     return common.save(call, asset, created=False)
 
 

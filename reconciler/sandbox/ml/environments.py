@@ -76,7 +76,7 @@ def put_version(call: Call) -> Response:
     version = existing or Resource.new(call.id, VERSION_TYPE)
     version.document["properties"] = (
         common.no_labels()
-        | pick(given, " ".join(common.LABELS))
+        | pick(given, common.LABELS)
         | {"isAnonymous": given.get("isAnonymous", False), "environmentType": "UserCreated"}
         | {"autoRebuild": "Disabled", "provisioningState": "Succeeded", "stage": given.get("stage", "Development")}
         | definition
@@ -100,7 +100,7 @@ def list_versions(call: Call) -> Response:
 @routes.on("PUT", ENVIRONMENT)
 def put_environment(call: Call) -> Response:
     environment = _require(call)
-    environment.properties.update(pick(required(call.body(_SHAPE), "properties"), " ".join(common.LABELS)))
+    environment.properties.update(pick(required(call.body(_SHAPE), "properties"), common.LABELS))
     return common.save(call, environment, created=True)
 
 

@@ -147,8 +147,7 @@ def _require(call: Call, name: str) -> Resource:
 
 
 def _not_found(message: str) -> Refusal:
-    inner = {"code": "NotFoundError", "innerError": None}
-    return Refusal(404, "UserError", message, extra={"details": [], "innerError": inner})
+    return Refusal(404, "UserError", message, extra={"details": [], "innerError": common.inner_error("NotFoundError")})
 
 
 def _run(call: Call, run: Resource) -> Json:
@@ -182,7 +181,7 @@ def _run(call: Call, run: Resource) -> Json:
         "error": {"error": notes["error"], "time": _time(notes["ended"])} if "error" in notes else None,
         "warnings": [{"message": notes["warning"]}] if "warning" in notes else None,
         "scheduleId": notes.get("schedule"),
-        "outputs": _outputs(call, run) if job["status"] in runs.ENDED and runs.original_of(run) == run.name else None,
+        "outputs": _outputs(call, run) if runs.has_ended(run) and runs.original_of(run) == run.name else None,
         **_compute(workspace, job),
     }
 

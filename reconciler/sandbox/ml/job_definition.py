@@ -14,7 +14,7 @@ from reconciler.sandbox.core.realms import realm_of
 from reconciler.sandbox.core.shapes import TAGS, Each, fields, pick, required
 from reconciler.sandbox.core.store import Resource, Store
 from reconciler.sandbox.ml import data, environments, locations, nodes, runs
-from reconciler.sandbox.ml.common import user_error
+from reconciler.sandbox.ml.common import name_in, short_id, user_error
 
 PLACEHOLDER = re.compile(r"\$\{\{\s*(inputs|outputs)\.([\w-]+)\s*\}\}")
 DATA_TYPES = (*data.DATA_TYPES, "mlflow_model", "custom_model", "triton_model")  # A model is its folder.
@@ -59,7 +59,7 @@ FIELDS = (
 
 def labels(given: Json) -> Json:
     """The part of a job that can change."""
-    return pick(given, " ".join(_LABELS))
+    return pick(given, _LABELS)
 
 
 def definition(name: str, given: Json) -> Json:
@@ -116,10 +116,9 @@ def snapshot_property(process: Json) -> Json:
 
 def new_job(store: Store, workspace: Resource, name: str, author: str, properties: Json) -> Resource:
     """`properties` are a definition and its beginning."""
-    realm, parts = realm_of(urlsplit(workspace.properties["discoveryUrl"]).netloc), workspace.id.split("/")
+    realm = realm_of(urlsplit(workspace.properties["discoveryUrl"]).netloc)
     assert realm
-    scope = f"/subscriptions/{parts[2]}/resourcegroups/{parts[4]}/workspaces/{workspace.name}"
-    endpoints = {"Studio": f"https://{realm.studio}/runs/{name}?wsid={scope}"}
+    endpoints = {"Studio": f"https://{realm.studio}/runs/{name}?wsid=/{short_id(workspace)}"}
     if properties["jobType"] != "Sweep":
         endpoints["Tracking"] = f"{workspace.properties['mlFlowTrackingUri']}?"
     unset = dict.fromkeys(("port", "status", "errorMessage", "properties", "nodes"))
@@ -141,7 +140,7 @@ def relabel(job: Resource, labels: Json) -> None:
 
 def cluster_id(workspace: Resource, job: Json) -> str | None:
     """None for a serverless job."""
-    name = re.split("[/:]", job.get("computeId") or "serverless")[-1].lower()
+    name = name_in(job.get("computeId") or "serverless").lower()
     return None if name == "serverless" else f"{workspace.id.lower()}/computes/{name}"
 
 

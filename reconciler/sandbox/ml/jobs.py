@@ -117,7 +117,7 @@ def list_jobs(call: Call) -> Response:
 @routes.on("POST", f"{JOB}/cancel")
 def cancel_job(call: Call) -> Response:
     job = _require(call)
-    if job.properties["status"] in runs.ENDED:
+    if runs.has_ended(job):
         return Response(200)
     runs.cancel(call.store, job)
     location = common.require_workspace(call).document["location"]
@@ -131,8 +131,8 @@ def _require(call: Call) -> Resource:
 
 def _shown(job: Resource) -> Json:
     """A pipeline's step has no properties here: only run history knows it."""
-    is_job = "jobType" in job.properties and "step" not in job.private
-    return (job.document if is_job else pick(job.document, "id name systemData")) | {"type": runs.JOB_TYPE}
+    is_shown = runs.is_job(job) and "step" not in job.private
+    return (job.document if is_shown else pick(job.document, "id name systemData")) | {"type": runs.JOB_TYPE}
 
 
 def _has(labels: Json, term: str) -> bool:

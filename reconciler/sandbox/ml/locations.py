@@ -8,7 +8,7 @@ from reconciler.sandbox.arm import accounts
 from reconciler.sandbox.core.messages import not_modelled
 from reconciler.sandbox.core.store import Resource, Store
 from reconciler.sandbox.ml import datastores
-from reconciler.sandbox.ml.common import user_error
+from reconciler.sandbox.ml.common import short_id, user_error
 from reconciler.sandbox.storage.container import Container
 from reconciler.sandbox.storage.volume import Volume
 
@@ -50,9 +50,7 @@ def output_uri(job: Resource, name: str) -> str:
 def long_form(workspace: Resource, uri: str) -> str:
     if not (match := _IN_DATASTORE.fullmatch(uri)):
         return uri
-    parts = workspace.id.split("/")
-    scope = f"subscriptions/{parts[2]}/resourcegroups/{parts[4]}/workspaces/{workspace.name}"
-    return f"azureml://{scope}/datastores/{match[1]}/paths/{match[2]}"
+    return f"azureml://{short_id(workspace)}/datastores/{match[1]}/paths/{match[2]}"
 
 
 def check_uri(store: Store, workspace: Resource, uri: str) -> None:

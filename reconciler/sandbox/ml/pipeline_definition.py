@@ -1,14 +1,13 @@
 """A pipeline as it is submitted."""
 
 import json
-import re
 from graphlib import CycleError, TopologicalSorter
 
 from reconciler.sandbox.core.messages import Json
 from reconciler.sandbox.core.shapes import Each, fields, required
 from reconciler.sandbox.core.store import Resource, Store
 from reconciler.sandbox.ml import job_definition, steps, sweep_definition
-from reconciler.sandbox.ml.common import user_error
+from reconciler.sandbox.ml.common import name_in, user_error
 
 FIELDS = job_definition.COMMON_FIELDS | fields(
     jobs=Each(steps.SHAPE),
@@ -52,8 +51,8 @@ def beginning(job: Json) -> Json:
         "azureml.continue_on_step_failure": str(continues_on_failure(job)),
         "azureml.continue_on_failed_optional_input": "True",
         "azureml.enforceRerun": str(settings.get("force_rerun", False)),
-        **({"azureml.defaultComputeName": _last_part(cluster)} if cluster else {}),
-        "azureml.defaultDataStoreName": _last_part(settings.get("default_datastore", "workspaceblobstore")),
+        **({"azureml.defaultComputeName": name_in(cluster)} if cluster else {}),
+        "azureml.defaultDataStoreName": name_in(settings.get("default_datastore", "workspaceblobstore")),
         "azureml.pipelineComponent": "pipelinerun",
     }
     return {"status": "Preparing", "properties": properties}
@@ -61,7 +60,3 @@ def beginning(job: Json) -> Json:
 
 def continues_on_failure(job: Json) -> bool:
     return bool(job["settings"].get("continue_on_step_failure", True))
-
-
-def _last_part(reference: str) -> str:
-    return re.split("[/:]", reference)[-1]

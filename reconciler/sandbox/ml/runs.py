@@ -11,7 +11,7 @@ from reconciler.sandbox.ml.common import WORKSPACE_TYPE
 JOB_TYPE = f"{WORKSPACE_TYPE}/jobs"
 UNLISTED_TYPE = "Sandbox/runs"  # Resource Manager answers for these by name, and lists none.
 EXPERIMENT_TYPE = "Sandbox/experiments"
-ENDED = ("Completed", "Failed", "Canceled")
+_ENDED = ("Completed", "Failed", "Canceled")
 
 
 def find(store: Store, workspace: Resource, name: str) -> Resource | None:
@@ -25,6 +25,15 @@ def everywhere(store: Store, under: str = "") -> list[Resource]:
 
 def children(store: Store, workspace: Resource, run: Resource) -> list[Resource]:
     return [child for name in run.private.get("children", []) if (child := find(store, workspace, name))]
+
+
+def is_job(run: Resource) -> bool:
+    """Unlike a run that MLflow made."""
+    return "jobType" in run.properties
+
+
+def has_ended(run: Resource) -> bool:
+    return run.properties["status"] in _ENDED
 
 
 def created(run: Resource) -> str:
@@ -52,10 +61,10 @@ def writer_of(store: Store, workspace: Resource, run: Resource, output: str) -> 
 
 
 def cancel(store: Store, run: Resource) -> None:
-    """A job's own thread sees to the rest. A run that MLflow made has none."""
-    is_job = "jobType" in run.properties
-    run.properties["status"] = "CancelRequested" if is_job else "Canceled"
-    run.private |= {} if is_job else {"ended": iso_time()}
+    if is_job(run):
+        run.properties["status"] = "CancelRequested"  # Its own thread sees to the rest.
+    else:
+        run.properties["status"], run.private["ended"] = "Canceled", iso_time()
     store.put(run)
 
 

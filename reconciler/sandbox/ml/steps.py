@@ -13,7 +13,7 @@ from reconciler.sandbox.core.messages import Json
 from reconciler.sandbox.core.shapes import TAGS, Each, conform, fields, pick, required
 from reconciler.sandbox.core.store import Resource, Store
 from reconciler.sandbox.ml import components, job_definition, search_space, sweep_definition
-from reconciler.sandbox.ml.common import user_error
+from reconciler.sandbox.ml.common import name_in, user_error
 
 Produced = Mapping[str, Mapping[str, Json]]  # For each step, its outputs in the form of inputs.
 
@@ -158,7 +158,7 @@ class Step:
         if unknown := self.promoted.keys() - self.pipeline["outputs"].keys():
             raise self._error(f"writes parent.outputs.{min(unknown)}, which the pipeline does not have")
         parents = {own: self.pipeline["outputs"][name] for name, own in self.promoted.items()}
-        datastore = re.split("[/:]", self.pipeline["settings"].get("default_datastore", "workspaceblobstore"))[-1]
+        datastore = name_in(self.pipeline["settings"].get("default_datastore", "workspaceblobstore"))
         for name, port in ports.items():
             given, parent = self.given.get("outputs", {}).get(name, {}), parents.get(name, {})
             default = f"azureml://datastores/{datastore}/paths/azureml/${{{{name}}}}/{name}"

@@ -77,10 +77,10 @@ def update_run(call: Call) -> Response:
     body = call.body(_RUN | fields("end_time", status=tuple(_STATUSES), run_name=str))
     run = _addressed(call, body)
     run.properties["displayName"] = body.get("run_name") or run.properties["displayName"]
-    if "status" in body and "jobType" not in run.properties:  # A job ends with its processes, and not before.
+    if "status" in body and not runs.is_job(run):  # A job ends with its processes, and not before.
         run.properties["status"] = _STATUSES[body["status"]]
         run.private.pop("ended", None)
-        run.private |= {"ended": iso_time()} if run.properties["status"] in runs.ENDED else {}
+        run.private |= {"ended": iso_time()} if runs.has_ended(run) else {}
     call.store.put(run)
     return json_response({"run_info": {key: it for key, it in _info(call, run).items() if key != "artifact_uri"}})
 

@@ -67,7 +67,7 @@ def put_workspace(call: Call) -> Response:
     workspace, is_new = resources.tracked(call, TYPE, body)
     if is_new:
         _initialise(call, workspace, body)
-    for name, value in pick(body.get("properties", {}), " ".join(_FIXED)).items():
+    for name, value in pick(body.get("properties", {}), _FIXED).items():
         if str(value).lower() != str(workspace.properties[name]).lower():
             raise Refusal(400, "BadRequest", f"The {name} of an existing workspace cannot be changed.")
     return _change(call, workspace, body)
@@ -143,7 +143,7 @@ def _initialise(call: Call, workspace: Resource, body: Json) -> None:
 
 
 def _change(call: Call, workspace: Resource, body: Json) -> Response:
-    changes = pick(body.get("properties", {}), " ".join(_CHANGEABLE))
+    changes = pick(body.get("properties", {}), _CHANGEABLE)
     if insights := changes.get("applicationInsights"):
         changes["applicationInsights"] = _linked(call, insights).id.replace(".Insights/", ".insights/")
     if network := body.get("properties", {}).get("managedNetwork"):

@@ -3,7 +3,6 @@
 A datastore's stored credential is used where there is one. Anywhere else the job acts as an identity.
 """
 
-import hmac
 from datetime import UTC, datetime
 from typing import Literal
 from urllib.parse import parse_qsl
@@ -12,10 +11,9 @@ from reconciler.sandbox.arm.accounts import allows_keys, keys_of
 from reconciler.sandbox.core.messages import Json
 from reconciler.sandbox.core.store import Resource, Store
 from reconciler.sandbox.identity import roles, signin
-from reconciler.sandbox.ml import job_definition, locations
+from reconciler.sandbox.ml import job_definition, locations, runs
 from reconciler.sandbox.ml.common import user_error
 from reconciler.sandbox.storage import signatures
-from reconciler.sandbox.storage.container import Container
 from reconciler.sandbox.storage.volume import Volume
 
 Verb = Literal["read", "write"]
@@ -63,8 +61,8 @@ def _check_sas(place: locations.Location, token: str, verb: Verb) -> None:
     if not {"sv", "sig", "se"} <= sas.keys():
         raise _Denied("AuthenticationFailed")
     resource = f"{volume.name}/{place.path}" if sas.get("sr") in ("b", "f") else volume.name
-    text = signatures.sas_text(sas, "blob" if isinstance(volume, Container) else "file", volume.account.name, resource)
-    if not any(hmac.compare_digest(signatures.sign(key, text).encode(), sas["sig"].encode()) for key in _keys(volume)):
+    text = signatures.sas_text(sas, volume.SERVICE, volume.account.name, resource)
+    if not signatures.is_signed(_keys(volume), text, sas["sig"]):
         raise _Denied("AuthenticationFailed")
     expiry = datetime.fromisoformat(sas["se"])
     if expiry.replace(tzinfo=expiry.tzinfo or UTC) < datetime.now(UTC):
@@ -74,12 +72,7 @@ def _check_sas(place: locations.Location, token: str, verb: Verb) -> None:
 
 
 def _check_role(volume: Volume, principal: str, verb: Verb) -> None:
-    if isinstance(volume, Container):
-        action, scope = f"{Container.TYPE}/blobs/{verb}", volume.id
-    else:
-        action = f"{roles.FILE_SERVICE}/fileshares/files/{verb}"
-        scope = f"{volume.account.id}/fileServices/default/fileshares/{volume.name}"
-    if not roles.may(volume.store, principal, action, scope, data=True):
+    if not roles.may(volume.store, principal, *volume.data_right(verb), data=True):
         raise _Denied("AuthorizationPermissionMismatch")
 
 
@@ -94,7 +87,7 @@ def _job_identity(store: Store, workspace: Resource, job: Resource) -> str:
     wanted: Json = job.properties["identity"] or {}
     kind, cluster_id = wanted.get("identityType"), job_definition.cluster_id(workspace, job.properties)
     if kind == "UserIdentity" or (not cluster_id and kind != "Managed"):
-        return str(job.document["systemData"]["createdBy"])
+        return runs.creator(job)
     # A serverless job has no cluster, and borrows the workspace's user-assigned identities.
     holder = store.get(cluster_id) if cluster_id else workspace
     identity = holder.document.get("identity", {}) if holder else {}

@@ -36,11 +36,11 @@ class Parent(Run):
         """Within a transaction. Runs that someone has nested here through MLflow do not count."""
         job = self._stored_job()
         children = runs.children(self._store, self._workspace, job) if job else []
-        return [child for child in children if "jobType" in child.properties]
+        return [child for child in children if runs.is_job(child)]
 
     def _cancel_children(self) -> bool:
         with self._store.transaction():
-            going = [child for child in self._children() if child.properties["status"] not in runs.ENDED]
+            going = [child for child in self._children() if not runs.has_ended(child)]
             for child in going:
                 runs.cancel(self._store, child)
         return bool(going)

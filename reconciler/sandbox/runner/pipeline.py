@@ -42,7 +42,7 @@ class PipelineRun(Parent):
                 break
             self._pause()
             with self._store.transaction():
-                ended = [it for it in self._children() if it.name in going and it.properties["status"] in runs.ENDED]
+                ended = [it for it in self._children() if it.name in going and runs.has_ended(it)]
             for child in ended:
                 step = going.pop(child.name)
                 if child.properties["status"] == "Completed":
@@ -129,12 +129,12 @@ class _SweepStep(Parent):
     """A step's one child is the sweep, whose children are the trials."""
 
     def _lead(self) -> None:
-        name, given = f"HD_{uuid.uuid4()}", pick(self._job.properties, " ".join(sweep_definition.FIELDS))
+        name, given = f"HD_{uuid.uuid4()}", pick(self._job.properties, sweep_definition.FIELDS)
         definition = sweep_definition.definition(name, {key: it for key, it in given.items() if it is not None})
         with self._store.transaction():
             sweep = self._adopt(name, definition | sweep_definition.beginning(definition), {})
             SweepRun(self._cloud, self._workspace, sweep).start()
-        while sweep.properties["status"] not in runs.ENDED:
+        while not runs.has_ended(sweep):
             self._pause()
             with self._store.transaction():
                 self._wanted_job()

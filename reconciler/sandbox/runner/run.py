@@ -15,6 +15,7 @@ from reconciler.sandbox.core.messages import Json, Refusal
 from reconciler.sandbox.core.store import Resource
 from reconciler.sandbox.home import remove_tree
 from reconciler.sandbox.ml import locations, runs
+from reconciler.sandbox.ml.common import inner_error
 from reconciler.sandbox.ml.locations import Location
 from reconciler.sandbox.runner.logs import Log
 
@@ -31,9 +32,7 @@ class Ending(Exception):
 
     @classmethod
     def failure(cls, message: str, *inner_codes: str, code: str = "UserError") -> "Ending":
-        inner: Json | None = None
-        for inner_code in reversed(inner_codes):
-            inner = {"code": inner_code, "innerError": inner}
+        inner = inner_error(*inner_codes)
         return cls("Failed", error={"code": code, "message": message, "details": [], "innerError": inner})
 
 
@@ -137,9 +136,9 @@ def record_end(job: Resource, ending: Ending) -> None:
 def recover(cloud: Cloud) -> None:
     """End the jobs that a killed server left behind. Their guards have already ended their processes."""
     for job in runs.everywhere(cloud.store):
-        if (status := job.properties["status"]) not in runs.ENDED and "jobType" in job.properties:
+        if runs.is_job(job) and not runs.has_ended(job):
             stopped = Ending.failure(_SERVER_STOPPED, code="ServiceError")
-            record_end(job, Ending("Canceled") if status == "CancelRequested" else stopped)
+            record_end(job, Ending("Canceled") if job.properties["status"] == "CancelRequested" else stopped)
             cloud.store.put(job)
             if directory := job.private.get("directory"):
                 remove_directory(Path(directory))

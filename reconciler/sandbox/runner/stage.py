@@ -42,7 +42,6 @@ class Stage:
 
     def environment(self, rank: Rank) -> dict[str, str]:
         """The server's own environment is already cut down to a few harmless variables."""
-        parts = self._workspace.id.split("/")
         variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | {
             "PATH": os.pathsep.join([*self._programs, *os.get_exec_path()]),
             **dict.fromkeys(("HOME", "USERPROFILE"), self._root / "home"),
@@ -52,8 +51,8 @@ class Stage:
             "CUDA_VISIBLE_DEVICES": "",
             "AZUREML_RUN_ID": self._job.name,
             "AZUREML_ROOT_RUN_ID": runs.root_of(self._job),
-            "AZUREML_ARM_SUBSCRIPTION": parts[2],
-            "AZUREML_ARM_RESOURCEGROUP": parts[4],
+            "AZUREML_ARM_SUBSCRIPTION": self._workspace.subscription,
+            "AZUREML_ARM_RESOURCEGROUP": self._workspace.group,
             "AZUREML_ARM_WORKSPACE_NAME": self._workspace.name,
             "AZUREML_ARM_PROJECT_NAME": self._job.properties["experimentName"],
             "AZUREML_NODE_COUNT": self._job.properties["resources"]["instanceCount"],

@@ -40,7 +40,7 @@ class SweepRun(Parent):
         while True:
             with self._store.transaction():
                 trials = self._children()
-                going = [trial for trial in trials if trial.properties["status"] not in runs.ENDED]
+                going = [trial for trial in trials if not runs.has_ended(trial)]
                 stopped = self._stop_losers(trials, going)
             for name in stopped:
                 _note(log, "ENFORCER", f"Request cancellation of job '{name}', under the early termination policy.")

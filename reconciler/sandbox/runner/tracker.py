@@ -69,9 +69,9 @@ class Tracker:
             return tracking.write_error(Refusal(501, "SandboxFailure", f"The sandbox failed: {error!r}."))
 
     def _serve(self, request: Request) -> Response:
-        parts = self._workspace.id.split("/")
+        own = self._workspace
         # Whatever the path says, the token is for this workspace.
-        scope = {"subscription": parts[2], "group": parts[4], "workspace": parts[-1], "job": self._job.name}
+        scope = {"subscription": own.subscription, "group": own.group, "workspace": own.name, "job": self._job.name}
         if request.path.startswith(tracking.ARTIFACTS):
             return self._serve_artifact(Call(self._cloud, request, "", WORKSPACE, scope))
         route, parameters = resolve(tracking.routes, request)

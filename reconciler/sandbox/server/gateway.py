@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from reconciler.sandbox.arm import accounts, manager, operations
 from reconciler.sandbox.core.clock import http_time
 from reconciler.sandbox.core.cloud import Cloud
-from reconciler.sandbox.core.messages import Refusal, Request, Response, json_response, not_modelled
+from reconciler.sandbox.core.messages import Refusal, Request, Response, json_error, not_modelled
 from reconciler.sandbox.core.realms import REALMS, Realm
 from reconciler.sandbox.core.store import Rows
 from reconciler.sandbox.identity import signin
@@ -28,11 +28,6 @@ _SIGNATURE = re.compile(r"(?i)(?<=[?&]sig=)[^&]*")
 class Service:
     serve: Callable[[Cloud, Request], Response]
     write_error: Callable[[Refusal], Response]
-
-
-def _json_error(refusal: Refusal) -> Response:
-    error = {"code": refusal.code, "message": refusal.message, **refusal.extra}
-    return json_response({"error": error}, refusal.status, refusal.headers)
 
 
 def _refuse(_cloud: Cloud, request: Request) -> Response:
@@ -52,14 +47,14 @@ def _in_own_realm(serve: Callable[[Cloud, Request], Response]) -> Callable[[Clou
 
 def _services_of(realm: Realm) -> dict[str, Service]:
     return {
-        realm.login: Service(signin.serve, _json_error),
-        realm.management: Service(manager.serve, _json_error),
+        realm.login: Service(signin.serve, json_error),
+        realm.management: Service(manager.serve, json_error),
         f"*.{realm.ml_api}": Service(data_plane.serve, tracking.write_error),
         f"*.blob.{realm.storage}": Service(_in_own_realm(storage.serve_blobs), xml_error),
         f"*.file.{realm.storage}": Service(_in_own_realm(storage.serve_files), xml_error),
         # A refused tunnel looks like a network fault and is retried, so this gets an answer.
-        f"*.dfs.{realm.storage}": Service(_refuse, _json_error),
-        f"*.{realm.vaults}": Service(vault.serve, _json_error),
+        f"*.dfs.{realm.storage}": Service(_refuse, json_error),
+        f"*.{realm.vaults}": Service(vault.serve, json_error),
     }
 
 

@@ -1,6 +1,5 @@
 """Who may make a storage request: the bearer of a token, of an account key or of a SAS."""
 
-import hmac
 import time
 from datetime import UTC, datetime
 
@@ -9,8 +8,8 @@ from reconciler.sandbox.core.clock import parse_http_time
 from reconciler.sandbox.core.messages import Refusal
 from reconciler.sandbox.identity import roles, signin
 from reconciler.sandbox.storage import signatures
-from reconciler.sandbox.storage.container import Container
 from reconciler.sandbox.storage.protocol import StorageCall, V
+from reconciler.sandbox.storage.share import Share
 
 _CLOCK_SKEW_SECONDS = 15 * 60
 _VERBS = {"GET": "read", "HEAD": "read", "PUT": "write", "DELETE": "delete"}
@@ -37,15 +36,12 @@ def _check_token(call: StorageCall[V]) -> None:
     if call.request.headers.get("x-ms-version", "") < "2017-11-09":
         raise _failed("Authentication scheme Bearer is not supported in this version.")
     verb, is_data = _VERBS[call.request.method], _touches_data(call)
-    scope = call.volume.id if call.volume_name else call.account.id
-    if not is_data:  # Containers and shares themselves fall under the control plane's roles.
-        action = f"{call.kind.TYPE}/{verb}"
-    elif call.kind is Container:
-        action = f"{call.kind.TYPE}/blobs/{verb}"
-    else:
-        call.header("x-ms-file-request-intent")
-        action = f"{roles.FILE_SERVICE}/fileshares/files/{verb}"
-        scope = f"{call.account.id}/fileServices/default/fileshares/{call.volume_name}"
+    if is_data:
+        action, scope = call.volume.data_right(verb)
+        if call.kind is Share:
+            call.header("x-ms-file-request-intent")
+    else:  # Containers and shares themselves fall under the control plane's roles.
+        action, scope = f"{call.kind.TYPE}/{verb}", call.volume.id if call.volume_name else call.account.id
     if not roles.may(call.cloud.store, caller, action, scope, data=is_data):
         raise _mismatch("Permission")
 
@@ -61,8 +57,7 @@ def _check_shared_key(call: StorageCall[V], credential: str) -> None:
 
 
 def _check_sas(call: StorageCall[V], permissions: str) -> None:
-    sas = call.request.query
-    service = "blob" if call.kind is Container else "file"
+    sas, service = call.request.query, call.kind.SERVICE
     resource = f"{call.volume_name}/{call.path}" if sas.get("sr") in ("b", "f") else call.volume_name
     keys = [signatures.delegation_key(call.cloud)] if "skoid" in sas else _account_keys(call)
     _check_signature(keys, signatures.sas_text(sas, service, call.account.name, resource), sas["sig"])
@@ -96,7 +91,7 @@ def _account_keys(call: StorageCall[V]) -> list[str]:
 
 
 def _check_signature(keys: list[str], text: str, signature: str) -> None:
-    if not any(hmac.compare_digest(signatures.sign(key, text).encode(), signature.encode()) for key in keys):
+    if not signatures.is_signed(keys, text, signature):
         raise _failed(f"Signature did not match. String to sign used was {text}")
 
 

@@ -12,6 +12,7 @@ class Container(Volume):
     NOUN = "Container"
     TYPE = "Microsoft.Storage/storageAccounts/blobServices/containers"
     COLLECTION = "blobServices/default/containers"
+    SERVICE = "blob"
     DEFAULTS = MappingProxyType(
         {
             "deleted": False,
@@ -34,6 +35,9 @@ class Container(Volume):
     def staged(self) -> Table:
         """Uncommitted blocks, each under `block_key`."""
         return Table(self.store, f"{self.id}/staged")
+
+    def data_right(self, verb: str) -> tuple[str, str]:
+        return f"{self.TYPE}/blobs/{verb}", self.id
 
     def commit(self, blob: Entry) -> Entry:
         if self.is_hierarchical:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from types import MappingProxyType
 
 from reconciler.sandbox.core.messages import Body, Refusal
+from reconciler.sandbox.identity.roles import FILE_SERVICE
 from reconciler.sandbox.storage.volume import Entry, Volume
 
 _FORBIDDEN = re.compile(r'.*["\\:|<>*?\x00-\x1f].*|\.{0,2}|(LPT|COM)[1-9]|PRN|AUX|NUL|CON|CLOCK\$', re.I | re.S)
@@ -16,9 +17,14 @@ class Share(Volume):
     NOUN = "Share"
     TYPE = "Microsoft.Storage/storageAccounts/fileServices/shares"
     COLLECTION = "fileServices/default/shares"
+    SERVICE = "file"
     DEFAULTS = MappingProxyType(
         {"leaseStatus": "unlocked", "leaseState": "available", "accessTier": "TransactionOptimized", "shareQuota": 5120}
     )
+
+    def data_right(self, verb: str) -> tuple[str, str]:
+        scope = f"{self.account.id}/fileServices/default/fileshares/{self.name}"
+        return f"{FILE_SERVICE}/fileshares/files/{verb}", scope
 
     def find(self, path: str) -> Entry | None:
         return self.get(_key(path)) if path else Entry("", attributes={"name": ""})

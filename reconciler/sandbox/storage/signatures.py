@@ -4,7 +4,7 @@ import base64
 import hashlib
 import hmac
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from urllib.parse import urlencode
 
 from reconciler.sandbox.arm.accounts import allows_keys, keys_of
@@ -28,8 +28,12 @@ _SIGNED_HEADERS = [
 ]
 
 
-def sign(key: str, text: str) -> str:
+def _sign(key: str, text: str) -> str:
     return base64.b64encode(hmac.digest(base64.b64decode(key), text.encode(), "sha256")).decode()
+
+
+def is_signed(keys: Iterable[str], text: str, signature: str) -> bool:
+    return any(hmac.compare_digest(_sign(key, text).encode(), signature.encode()) for key in keys)
 
 
 def shared_key_text(request: Request, account: str) -> str:
@@ -79,7 +83,7 @@ def issue_sas(key: str, service: str, account: str, resource: str, permissions: 
     kind = ("b" if "/" in resource else "c") if service == "blob" else ("f" if "/" in resource else "s")
     expiry = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + hours * 3600))
     sas = {"sv": "2021-10-04", "sr": kind, "se": expiry, "sp": permissions, **more}
-    return urlencode(sas | {"sig": sign(key, sas_text(sas, service, account, resource))})
+    return urlencode(sas | {"sig": _sign(key, sas_text(sas, service, account, resource))})
 
 
 def workspace_sas(cloud: Cloud, workspace: Resource, account: Resource, resource: str, permissions: str) -> str:

@@ -94,6 +94,7 @@ class Volume(Table, ABC):
     NOUN: ClassVar[str]
     TYPE: ClassVar[str]
     COLLECTION: ClassVar[str]
+    SERVICE: ClassVar[str]
     DEFAULTS: ClassVar[Mapping[str, Any]]
 
     def __init__(self, store: Store, account: Resource, name: str) -> None:
@@ -136,6 +137,10 @@ class Volume(Table, ABC):
             resource.properties.pop("metadata", None)
         self.store.put(resource)
         return resource
+
+    @abstractmethod
+    def data_right(self, verb: str) -> tuple[str, str]:
+        """The data action that a role must allow, and the scope at which."""
 
     # Jobs see either kind as a tree of files.
 
