@@ -7,7 +7,7 @@ from reconciler.sandbox.core.messages import Json, Response, json_response
 from reconciler.sandbox.core.routing import Call, Routes
 from reconciler.sandbox.core.shapes import TAGS, fields, required
 from reconciler.sandbox.core.store import Resource
-from reconciler.sandbox.ml import common
+from reconciler.sandbox.ml import assets, common
 from reconciler.sandbox.ml.common import WORKSPACE, user_error
 from reconciler.sandbox.storage.container import Container
 from reconciler.sandbox.storage.signatures import workspace_sas
@@ -74,8 +74,8 @@ def get_version(call: Call) -> Response:
 @routes.on("GET", VERSIONS, query="hash hashVersion $orderBy $top")
 def list_versions(call: Call) -> Response:
     if not (wanted := call.request.query.get("hash")):
-        return common.page_of_versions(call, common.children(call, TYPE))
+        return assets.page_of_versions(call, common.children(call, TYPE))
     everything = call.store.find(TYPE, under=common.require_workspace(call).id)  # The name in the path does not count.
-    return common.page_of_versions(
+    return assets.page_of_versions(
         call, [item for item in everything if item.properties["properties"].get("hash_sha256") == wanted]
     )

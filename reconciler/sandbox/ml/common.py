@@ -3,15 +3,13 @@
 import re
 
 from reconciler.sandbox.arm import accounts, resources
-from reconciler.sandbox.core.messages import Json, Refusal, Response, json_response, not_modelled
+from reconciler.sandbox.core.messages import Json, Refusal, Response, json_response
 from reconciler.sandbox.core.routing import Call
-from reconciler.sandbox.core.shapes import TAGS, fields
 from reconciler.sandbox.core.store import Resource, Store
 
 WORKSPACE_TYPE = "Microsoft.MachineLearningServices/workspaces"
 WORKSPACE = f"{resources.GROUP}/providers/{WORKSPACE_TYPE}/{{workspace}}"
 ASSET_NAME = r"[a-zA-Z0-9][a-zA-Z0-9\-_]{0,254}"
-LABELS = fields(description=str, tags=TAGS, properties=TAGS, isArchived=bool)
 
 
 def inner_error(*codes: str) -> Json | None:
@@ -71,19 +69,6 @@ def save(call: Call, resource: Resource, *, created: bool) -> Response:
     return json_response(resource.document, 201, {"Location": f"https://{call.request.host}{call.request.target}"})
 
 
-def no_labels() -> Json:
-    return {"description": None, "tags": {}, "properties": {}, "isArchived": False}
-
-
-def count_version(call: Call, asset: Resource, version: str) -> None:
-    """The latest version is the last one made, whatever its name."""
-    following = int(version) + 1 if version.isdecimal() else 1
-    asset.properties["latestVersion"] = version
-    asset.properties["nextVersion"] = str(max(following, int(asset.properties.get("nextVersion", 1))))
-    resources.stamp(call, asset)
-    call.store.put(asset)
-
-
 def account_of(store: Store, workspace: Resource) -> Resource:
     name = workspace.properties["storageAccount"].rpartition("/")[2]
     if account := store.named(accounts.TYPE, name):
@@ -96,11 +81,3 @@ def in_view(call: Call, found: list[Resource]) -> list[Resource]:
     if not (shown := {"activeonly": [False], "archivedonly": [True], "all": [False, True]}.get(view.lower())):
         raise user_error(400, f"The listViewType {view} is not valid.")
     return [resource for resource in found if resource.properties["isArchived"] in shown]
-
-
-def page_of_versions(call: Call, oldest_first: list[Resource]) -> Response:
-    order = call.request.query.get("$orderby", "createdtime desc")
-    if not (match := re.fullmatch("createdtime(?: (asc|desc))?", order.lower())):
-        raise not_modelled(f"the order {order}")
-    ordered = oldest_first[::-1] if match[1] == "desc" else oldest_first
-    return call.page([version.document for version in ordered[: call.count("$top")]])

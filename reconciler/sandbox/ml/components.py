@@ -6,11 +6,11 @@ import re
 from typing import Any
 
 from reconciler.sandbox.arm import resources
-from reconciler.sandbox.core.messages import Json, Response, json_response, not_modelled
-from reconciler.sandbox.core.routing import Call, Routes
+from reconciler.sandbox.core.messages import Json, Response, not_modelled
+from reconciler.sandbox.core.routing import Call
 from reconciler.sandbox.core.shapes import TAGS, Each, conform, fields, pick, required
 from reconciler.sandbox.core.store import Resource, Store
-from reconciler.sandbox.ml import common, environments, runs
+from reconciler.sandbox.ml import assets, common, environments, runs
 from reconciler.sandbox.ml.common import WORKSPACE, user_error
 
 TYPE = f"{common.WORKSPACE_TYPE}/components"
@@ -33,15 +33,15 @@ _SPEC = fields(
     inputs=Each(fields("type description default optional mode min max enum")),
     outputs=Each(fields("type description mode")),
 )
-_SHAPE = resources.envelope(common.LABELS | fields("latestVersion nextVersion"))
-_VERSION_SHAPE = resources.envelope(common.LABELS | fields(isAnonymous=bool, componentSpec=dict))
+_VERSION_SHAPE = resources.envelope(assets.LABELS | fields(isAnonymous=bool, componentSpec=dict))
+_MISSING = "Not found component {name}."
 _REFERENCE = re.compile(
     r"(?i).*/components/(?P<name>[^/]+)/(?:versions/(?P<version>.+)|labels/(?:latest|default))"
     r"|(?:azureml:)?(?P<short_name>[^:@/]+)(?::(?P<short_version>.+)|@latest|@default)?"
 )
 _DISTRIBUTIONS = {"mpi": "Mpi", "pytorch": "Pytorch", "tensorflow": "TensorFlow"}
 
-routes = Routes()
+routes = assets.shared_routes("components", no_asset=_MISSING, no_version=_MISSING)
 
 
 def find(store: Store, workspace: Resource, reference: str) -> Resource:
@@ -53,7 +53,7 @@ def find(store: Store, workspace: Resource, reference: str) -> Resource:
         latest = component.properties["latestVersion"] if (component := store.get(id)) else None
         if version := store.get(f"{id}/versions/{match['version'] or match['short_version'] or latest}"):
             return version
-    raise user_error(400, f"Not found component {reference}.", "NotFoundError")
+    raise user_error(400, _MISSING.format(name=reference), "NotFoundError")
 
 
 @routes.on("PUT", VERSION)
@@ -74,36 +74,13 @@ def put_version(call: Call) -> Response:
         message = f"The component {call['name']} with version {call['version']} exists, and cannot be changed."
         raise user_error(400, message, "Immutable")
     version = Resource(existing.document if existing else Resource.new(call.id, VERSION_TYPE).document, {"spec": spec})
-    version.document["properties"] = common.no_labels() | pick(given, "tags properties isArchived")
+    version.document["properties"] = assets.no_labels() | pick(given, "tags properties isArchived")
     version.properties.update(isAnonymous=given.get("isAnonymous", False), componentSpec=_read_back(spec))
     if not (existing or is_anonymous):
         id = call.expand(COMPONENT)
-        component = call.store.get(id) or Resource.new(id, TYPE, properties=common.no_labels())
-        common.count_version(call, component, version.name)
+        component = call.store.get(id) or Resource.new(id, TYPE, properties=assets.no_labels())
+        assets.count_version(call, component, version.name)
     return common.save(call, version, created=is_anonymous or not existing)
-
-
-@routes.on("GET", VERSION)
-def get_version(call: Call) -> Response:
-    return json_response(common.require_child(call, VERSION, f"Not found component {call['name']}.").document)
-
-
-@routes.on("GET", f"{COMPONENT}/versions", query="$orderBy $top listViewType")
-def list_versions(call: Call) -> Response:
-    _require(call)
-    return common.page_of_versions(call, common.in_view(call, common.children(call, VERSION_TYPE)))
-
-
-@routes.on("PUT", COMPONENT)
-def put_component(call: Call) -> Response:
-    component = _require(call)
-    component.properties.update(pick(required(call.body(_SHAPE), "properties"), common.LABELS))
-    return common.save(call, component, created=False)
-
-
-@routes.on("GET", COMPONENT)
-def get_component(call: Call) -> Response:
-    return json_response(_require(call).document)
 
 
 @routes.on("GET", f"{WORKSPACE}/models", query="listViewType")
@@ -111,15 +88,6 @@ def list_models(call: Call) -> Response:
     """None can be registered here."""
     common.require_workspace(call)
     return call.page([])
-
-
-@routes.on("GET", f"{WORKSPACE}/components", query="listViewType")
-def list_components(call: Call) -> Response:
-    return call.page([item.document for item in common.in_view(call, common.children(call, TYPE))])
-
-
-def _require(call: Call) -> Resource:
-    return common.require_child(call, COMPONENT, f"Not found component {call['name']}.")
 
 
 def _essence(spec: Json) -> Json:

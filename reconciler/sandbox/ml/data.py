@@ -3,11 +3,11 @@
 import re
 
 from reconciler.sandbox.arm import resources
-from reconciler.sandbox.core.messages import Json, Response, json_response
-from reconciler.sandbox.core.routing import Call, Routes
+from reconciler.sandbox.core.messages import Json, Response
+from reconciler.sandbox.core.routing import Call
 from reconciler.sandbox.core.shapes import fields, pick, required
 from reconciler.sandbox.core.store import Resource, Store
-from reconciler.sandbox.ml import common, locations
+from reconciler.sandbox.ml import assets, common, locations
 from reconciler.sandbox.ml.common import WORKSPACE, user_error
 
 TYPE = f"{common.WORKSPACE_TYPE}/data"
@@ -16,17 +16,24 @@ ASSET = f"{WORKSPACE}/data/{{name}}"
 VERSION = f"{ASSET}/versions/{{version}}"
 DATA_TYPES = ("uri_file", "uri_folder", "mltable")
 
-_SHAPE = resources.envelope(common.LABELS | fields("latestVersion nextVersion", dataType=DATA_TYPES))
 _VERSION_SHAPE = resources.envelope(
-    common.LABELS | fields(isAnonymous=bool, dataType=DATA_TYPES, dataUri=str, referencedUris=list)
+    assets.LABELS | fields(isAnonymous=bool, dataType=DATA_TYPES, dataUri=str, referencedUris=list)
 )
+_MISSING = "Data version {name}:{version} (dataContainerName:version) not found."
 _REFERENCE = re.compile(
     r"(?i)(?:(?:azureml:)?/subscriptions/.*|azureml://locations/[^/]+)/workspaces/[^/]+"
     r"/data/(?P<name>[^/]+)/(?:versions/(?P<version>.+)|labels/latest)"
     r"|(?:azureml:)?(?P<short_name>[^:@/]+)(?::(?P<short_version>[^/]+)|@latest)"
 )
 
-routes = Routes()
+routes = assets.shared_routes(
+    "data",
+    no_asset="Data container {name} was not found.",
+    no_version=_MISSING,
+    own_fields=fields(dataType=DATA_TYPES),
+    newest_first=True,
+    page_size=50,
+)
 
 
 def uri_behind(store: Store, workspace: Resource, reference: str) -> str:
@@ -38,7 +45,7 @@ def uri_behind(store: Store, workspace: Resource, reference: str) -> str:
         version = version or asset.properties["latestVersion"]
     if found := store.get(f"{workspace.id}/data/{name}/versions/{version}"):
         return str(found.properties["dataUri"])
-    raise user_error(400, _missing(name, version or "latest"), "NotFoundError")
+    raise user_error(400, _MISSING.format(name=name, version=version or "latest"), "NotFoundError")
 
 
 @routes.on("PUT", VERSION)
@@ -52,38 +59,10 @@ def put_version(call: Call) -> Response:
         message = "A data version with this name and version already exists. Its data uri cannot be changed."
         raise user_error(400, message, "Immutable")
     version = existing or Resource.new(call.id, VERSION_TYPE)
-    version.document["properties"] = common.no_labels() | {"isAnonymous": False} | given | definition
+    version.document["properties"] = assets.no_labels() | {"isAnonymous": False} | given | definition
     if not existing:
         _add_to_asset(call, version)
     return common.save(call, version, created=not existing)
-
-
-@routes.on("GET", VERSION)
-def get_version(call: Call) -> Response:
-    return json_response(common.require_child(call, VERSION, _missing(call["name"], call["version"])).document)
-
-
-@routes.on("GET", f"{ASSET}/versions", query="$orderBy $top listViewType")
-def list_versions(call: Call) -> Response:
-    _require(call)
-    return common.page_of_versions(call, common.in_view(call, common.children(call, VERSION_TYPE)))
-
-
-@routes.on("PUT", ASSET)
-def put_asset(call: Call) -> Response:
-    asset = _require(call)
-    asset.properties.update(pick(required(call.body(_SHAPE), "properties"), common.LABELS))
-    return common.save(call, asset, created=False)
-
-
-@routes.on("GET", ASSET)
-def get_asset(call: Call) -> Response:
-    return json_response(_require(call).document)
-
-
-@routes.on("GET", f"{WORKSPACE}/data", query="listViewType")
-def list_assets(call: Call) -> Response:
-    return call.page([item.document for item in reversed(common.in_view(call, common.children(call, TYPE)))], 50)
 
 
 def _definition(store: Store, workspace: Resource, given: Json) -> Json:
@@ -99,12 +78,4 @@ def _add_to_asset(call: Call, version: Resource) -> None:
     asset = call.store.get(id) or Resource.new(id, TYPE, properties=unset | {"isArchived": False, "dataType": type})
     if asset.properties["dataType"] != type:
         raise user_error(400, f"The data asset {asset.name} has the type {asset.properties['dataType']}, not {type}.")
-    common.count_version(call, asset, version.name)
-
-
-def _require(call: Call) -> Resource:
-    return common.require_child(call, ASSET, f"Data container {call['name']} was not found.")
-
-
-def _missing(name: str, version: str) -> str:
-    return f"Data version {name}:{version} (dataContainerName:version) not found."
+    assets.count_version(call, asset, version.name)

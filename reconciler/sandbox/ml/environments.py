@@ -5,11 +5,11 @@ import re
 import uuid
 
 from reconciler.sandbox.arm import resources
-from reconciler.sandbox.core.messages import Json, Response, json_response
-from reconciler.sandbox.core.routing import Call, Routes
+from reconciler.sandbox.core.messages import Json, Response
+from reconciler.sandbox.core.routing import Call
 from reconciler.sandbox.core.shapes import fields, pick, required
 from reconciler.sandbox.core.store import Resource, Store
-from reconciler.sandbox.ml import common
+from reconciler.sandbox.ml import assets, common
 from reconciler.sandbox.ml.common import WORKSPACE, user_error
 
 TYPE = f"{common.WORKSPACE_TYPE}/environments"
@@ -18,9 +18,8 @@ ENVIRONMENT = f"{WORKSPACE}/environments/{{name}}"
 VERSION = f"{ENVIRONMENT}/versions/{{version}}"
 
 _DEFINITION = "image condaFile build osType inferenceConfig"
-_SHAPE = resources.envelope(common.LABELS | fields("latestVersion nextVersion"))
 _VERSION_SHAPE = resources.envelope(
-    common.LABELS
+    assets.LABELS
     | fields(
         "environmentType provisioningState stage",
         isAnonymous=bool,
@@ -32,12 +31,13 @@ _VERSION_SHAPE = resources.envelope(
         autoRebuild=("Disabled",),
     )
 )
+_MISSING = "No environment exists for name: {name}, version: {version}, label: "
 _REFERENCE = re.compile(
     r"(?i).*/environments/(?P<name>[^/]+)/(?:versions/(?P<version>.+)|labels/latest)"
     r"|(?:azureml:)?(?P<short_name>[^:@/]+)(?::(?P<short_version>.+)|@latest)"
 )
 
-routes = Routes()
+routes = assets.shared_routes("environments", no_asset=_MISSING, no_version=_MISSING, put_status=201)
 
 
 def check_reference(store: Store, workspace: Resource, reference: str) -> None:
@@ -48,7 +48,7 @@ def check_reference(store: Store, workspace: Resource, reference: str) -> None:
     if reference.startswith("azureml://registries/") or name.lower().startswith("azureml-"):
         return
     if not store.get(f"{workspace.id}/environments/{name}" + (f"/versions/{version}" if version else "")):
-        raise user_error(400, _missing(name, version or ""), "NotFoundError")
+        raise user_error(400, _MISSING.format(name=name, version=version or ""), "NotFoundError")
 
 
 def conda_file(store: Store, workspace: Resource, reference: str) -> str:
@@ -75,8 +75,8 @@ def put_version(call: Call) -> Response:
         raise user_error(409, message, "Immutable")  # On this status the SDK goes on to the next version.
     version = existing or Resource.new(call.id, VERSION_TYPE)
     version.document["properties"] = (
-        common.no_labels()
-        | pick(given, common.LABELS)
+        assets.no_labels()
+        | pick(given, assets.LABELS)
         | {"isAnonymous": given.get("isAnonymous", False), "environmentType": "UserCreated"}
         | {"autoRebuild": "Disabled", "provisioningState": "Succeeded", "stage": given.get("stage", "Development")}
         | definition
@@ -84,34 +84,6 @@ def put_version(call: Call) -> Response:
     if not existing:
         _add_to_environment(call, version.name)
     return common.save(call, version, created=True)  # 201 even when the version was there.
-
-
-@routes.on("GET", VERSION)
-def get_version(call: Call) -> Response:
-    return json_response(common.require_child(call, VERSION, _missing(call["name"], call["version"])).document)
-
-
-@routes.on("GET", f"{ENVIRONMENT}/versions", query="$orderBy $top listViewType")
-def list_versions(call: Call) -> Response:
-    _require(call)
-    return common.page_of_versions(call, common.in_view(call, common.children(call, VERSION_TYPE)))
-
-
-@routes.on("PUT", ENVIRONMENT)
-def put_environment(call: Call) -> Response:
-    environment = _require(call)
-    environment.properties.update(pick(required(call.body(_SHAPE), "properties"), common.LABELS))
-    return common.save(call, environment, created=True)
-
-
-@routes.on("GET", ENVIRONMENT)
-def get_environment(call: Call) -> Response:
-    return json_response(_require(call).document)
-
-
-@routes.on("GET", f"{WORKSPACE}/environments", query="listViewType")
-def list_environments(call: Call) -> Response:
-    return call.page([item.document for item in common.in_view(call, common.children(call, TYPE))])
 
 
 def _definition(given: Json, rename: bool) -> Json:
@@ -141,13 +113,5 @@ def _as_json(conda_file: str, rename: bool) -> str:
 def _add_to_environment(call: Call, version: str) -> None:
     resources.check_name(call["name"], f"(?!(?i:azureml|microsoft)){common.ASSET_NAME}", "UserError")
     id = call.expand(ENVIRONMENT)
-    environment = call.store.get(id) or Resource.new(id, TYPE, properties=common.no_labels() | {"description": ""})
-    common.count_version(call, environment, version)
-
-
-def _require(call: Call) -> Resource:
-    return common.require_child(call, ENVIRONMENT, _missing(call["name"], ""))
-
-
-def _missing(name: str, version: str) -> str:
-    return f"No environment exists for name: {name}, version: {version}, label: "
+    environment = call.store.get(id) or Resource.new(id, TYPE, properties=assets.no_labels() | {"description": ""})
+    assets.count_version(call, environment, version)
