@@ -1,7 +1,4 @@
-"""From a pipeline's step and its component to the command job or the sweep that Azure runs for it.
-
-The API leaves a step untyped. azure-ai-ml writes it mostly in snake case, and a component as its YAML.
-"""
+"""From a pipeline's step and its component to the command job or the sweep that Azure runs for it."""
 
 import json
 import re
@@ -12,7 +9,8 @@ from typing import Any
 from reconciler.sandbox.core.messages import Json
 from reconciler.sandbox.core.shapes import TAGS, Each, conform, fields, pick, required
 from reconciler.sandbox.core.store import Resource, Store
-from reconciler.sandbox.ml import components, job_definition, search_space, sweep_definition
+from reconciler.sandbox.ml import components, job_definition, sweep_definition
+from reconciler.sandbox.ml import step_spelling as spelling
 from reconciler.sandbox.ml.common import name_in, user_error
 
 Produced = Mapping[str, Mapping[str, Json]]  # For each step, its outputs in the form of inputs.
@@ -37,8 +35,6 @@ _PARENT_INPUT = re.compile(r"\$\{\{\s*parent\.inputs\.([\w.-]+)\s*\}\}")
 _PARENT_OUTPUT = re.compile(r"\$\{\{\s*parent\.outputs\.([\w-]+)\s*\}\}")
 _STEP_OUTPUT = re.compile(r"\$\{\{\s*parent\.jobs\.([\w-]+)\.outputs\.([\w-]+)\s*\}\}")
 _OPTIONAL = re.compile(r"\$\[\[(.*?)\]\]", re.DOTALL)
-_MODES = {"ro_mount": "ReadOnlyMount", "rw_mount": "ReadWriteMount"}
-_IDENTITIES = {"managed_identity": "Managed", "user_identity": "UserIdentity", "aml_token": "AMLToken"}
 
 
 @dataclass
@@ -95,17 +91,19 @@ class Step:
             "codeId": self.spec.get("code", "").removeprefix("azureml:") or None,
             "environmentId": self.spec["environment"],
             "environmentVariables": self.spec.get("environment_variables", {}) | given.get("environment_variables", {}),
-            "resources": _camel(defaults.get("resources", {}) | given.get("resources", {})),
-            "distribution": _typed(given.get("distribution") or defaults.get("distribution"), "distributionType"),
+            "resources": spelling.camel(defaults.get("resources", {}) | given.get("resources", {})),
+            "distribution": spelling.typed(
+                given.get("distribution") or defaults.get("distribution"), "distributionType"
+            ),
         }
         job = {
             "experimentName": self.pipeline["experimentName"],
             "computeId": self._bound(cluster),
-            "identity": _identity(given.get("identity")) or self.pipeline["identity"],
+            "identity": spelling.identity(given.get("identity")) or self.pipeline["identity"],
             "inputs": inputs,
             "outputs": self._outputs(),
-            "queueSettings": _camel(given.get("queue_settings")),
-            "limits": _limits(given.get("limits")),
+            "queueSettings": spelling.camel(given.get("queue_settings")),
+            "limits": spelling.limits(given.get("limits")),
         }
         path = f"properties.jobs.{self.name}"
         if not self.is_sweep:
@@ -113,12 +111,12 @@ class Step:
         algorithm = required(given, "sampling_algorithm")
         job |= {
             "trial": process,
-            "searchSpace": {name: _expression(it) for name, it in searched.items()},
-            "samplingAlgorithm": _typed(
+            "searchSpace": {name: spelling.expression(it) for name, it in searched.items()},
+            "samplingAlgorithm": spelling.typed(
                 {"type": algorithm} if isinstance(algorithm, str) else algorithm, "samplingAlgorithmType"
             ),
-            "objective": _camel(given.get("objective")),
-            "earlyTermination": _typed(given.get("early_termination"), "policyType"),
+            "objective": spelling.camel(given.get("objective")),
+            "earlyTermination": spelling.typed(given.get("early_termination"), "policyType"),
         }
         return sweep_definition.definition(run_name, conform(job, sweep_definition.FIELDS, path))
 
@@ -132,7 +130,9 @@ class Step:
             if given := self.given.get("inputs", {}).get(name):
                 inputs[name] = self._input(given, produced)
                 if "uri" in inputs[name]:
-                    inputs[name]["mode"] = _mode(given.get("mode") or inputs[name].get("mode") or port.get("mode"))
+                    inputs[name]["mode"] = spelling.mode(
+                        given.get("mode") or inputs[name].get("mode") or port.get("mode")
+                    )
             elif "default" in port:
                 inputs[name] = {"jobInputType": "literal", "value": port["default"]}
             elif not _is_true(port.get("optional")):
@@ -165,7 +165,7 @@ class Step:
             outputs[name] = {
                 "jobOutputType": port.get("type", "uri_folder").replace("path", "uri_folder"),
                 "uri": self._bound(parent.get("uri") or given.get("uri") or default),
-                "mode": _mode(given.get("mode") or parent.get("mode") or port.get("mode")),
+                "mode": spelling.mode(given.get("mode") or parent.get("mode") or port.get("mode")),
             }
         return outputs
 
@@ -200,41 +200,3 @@ class Step:
 
 def _is_true(value: object) -> bool:
     return str(value).lower() == "true"
-
-
-def _mode(mode: str | None) -> str | None:
-    return mode and _MODES.get(mode, mode)
-
-
-def _camel(settings: Json | None) -> Json | None:
-    if settings is None:
-        return None
-    return {re.sub("_(.)", lambda match: match[1].upper(), key): value for key, value in settings.items()}
-
-
-def _typed(settings: Json | None, discriminator: str) -> Json | None:
-    if not (renamed := _camel(settings)):
-        return None
-    kind = renamed.pop("type", None) or renamed.get(discriminator, "")
-    return renamed | {discriminator: kind.replace("_", "")}
-
-
-def _identity(given: Json | None) -> Json | None:
-    return _typed(given and given | {"type": _IDENTITIES.get(given.get("type", ""), given.get("type"))}, "identityType")
-
-
-def _limits(given: Json | None) -> Json | None:
-    """A sweep step gives its times in seconds."""
-    if not (limits := _camel(given)):
-        return None
-    return {key: f"PT{it}S" if "imeout" in key and str(it).isdecimal() else it for key, it in limits.items()}
-
-
-def _expression(given: Any) -> Any:
-    if not isinstance(given, dict):
-        return given
-    if (kind := given.get("type")) not in search_space.ARGUMENTS:
-        return {name: _expression(it) for name, it in given.items()}
-    if kind == "choice":
-        return [kind, [list(map(_expression, given.get("values", [])))]]
-    return [kind, [given.get(name) for name in search_space.ARGUMENTS[kind]]]

@@ -6,7 +6,6 @@ Where a job is the caller, the parameter `job` names it. It then sees its own ru
 import time
 import uuid
 from collections.abc import Iterable
-from datetime import datetime
 from itertools import islice
 from typing import Any
 
@@ -15,20 +14,17 @@ from reconciler.sandbox.core.messages import Json, Refusal, Response, json_respo
 from reconciler.sandbox.core.routing import Call, Routes
 from reconciler.sandbox.core.shapes import Shape, conform, fields, required
 from reconciler.sandbox.core.store import Resource
-from reconciler.sandbox.ml import common, run_search, runs
-from reconciler.sandbox.ml.common import WORKSPACE
-from reconciler.sandbox.ml.metrics import Metrics, as_json
+from reconciler.sandbox.ml import mlflow_documents as documents
+from reconciler.sandbox.ml import run_search, runs
+from reconciler.sandbox.ml.common import WORKSPACE, require_workspace
+from reconciler.sandbox.ml.metrics import Metrics
 
 API = f"/mlflow/{{version}}{WORKSPACE}/api/2.0/mlflow"
-ARTIFACTS = "/api/2.0/mlflow-artifacts/artifacts"
 
 _RUN = fields(run_id=str, run_uuid=str)
 _PAIR = fields(key=str, value=str)
 _METRIC = fields("value timestamp step run_id", key=str)
 _PAGING = fields("max_results page_token")
-_STATUSES = {"RUNNING": "Running", "FINISHED": "Completed", "FAILED": "Failed", "KILLED": "Canceled"}
-_AS_MLFLOW = {ours: theirs for theirs, ours in _STATUSES.items()}
-_AS_MLFLOW |= dict.fromkeys(("Finalizing", "CancelRequested"), "RUNNING")
 _CODES = {400: "INVALID_PARAMETER_VALUE", 403: "PERMISSION_DENIED", 404: "RESOURCE_DOES_NOT_EXIST"}
 _LONGEST_PARAMETER = 500
 
@@ -43,7 +39,7 @@ def write_error(refusal: Refusal) -> Response:
 
 
 def require_run(call: Call, name: str) -> Resource:
-    run = runs.find(call.store, common.require_workspace(call), name)
+    run = runs.find(call.store, require_workspace(call), name)
     if "job" in call.parameters and not (run and _is_visible(call, run)):
         raise _error(403, f"The token of the run {call['job']} is not good for the run {name}.")
     if not run:
@@ -53,12 +49,13 @@ def require_run(call: Call, name: str) -> Resource:
 
 @routes.on("GET", f"{API}/runs/get", query="run_id run_uuid")
 def get_run(call: Call) -> Response:
-    return json_response({"run": _run(call, _addressed(call, call.request.query))})
+    return json_response({"run": documents.of_run(call, _addressed(call, call.request.query))})
 
 
 @routes.on("POST", f"{API}/runs/create")
 def create_run(call: Call) -> Response:
-    body, workspace = call.body(fields("user_id start_time", experiment_id=str, run_name=str, tags=list)), _home(call)
+    body = call.body(fields("user_id start_time", experiment_id=str, run_name=str, tags=list))
+    workspace = require_workspace(call)
     experiment = _require_experiment(call, body.get("experiment_id", "0"))
     job = require_run(call, call["job"]) if "job" in call.parameters else None
     properties = {"experimentName": experiment.properties["name"], "status": "Running", "parameters": {}}
@@ -69,20 +66,22 @@ def create_run(call: Call) -> Response:
     if parent := run.properties["tags"].get("mlflow.parentRunId"):
         runs.adopt(call.store, require_run(call, parent), run)
     call.store.put(run)
-    return json_response({"run": _run(call, run)})
+    return json_response({"run": documents.of_run(call, run)})
 
 
 @routes.on("POST", f"{API}/runs/update")
 def update_run(call: Call) -> Response:
-    body = call.body(_RUN | fields("end_time", status=tuple(_STATUSES), run_name=str))
+    body = call.body(_RUN | fields("end_time", status=tuple(documents.STATUSES), run_name=str))
     run = _addressed(call, body)
     run.properties["displayName"] = body.get("run_name") or run.properties["displayName"]
     if "status" in body and not runs.is_job(run):  # A job ends with its processes, and not before.
-        run.properties["status"] = _STATUSES[body["status"]]
+        run.properties["status"] = documents.STATUSES[body["status"]]
         run.private.pop("ended", None)
         run.private |= {"ended": iso_time()} if runs.has_ended(run) else {}
     call.store.put(run)
-    return json_response({"run_info": {key: it for key, it in _info(call, run).items() if key != "artifact_uri"}})
+    return json_response(
+        {"run_info": {key: it for key, it in documents.info_of(call, run).items() if key != "artifact_uri"}}
+    )
 
 
 @routes.on("POST", f"{API}/runs/log-metric")
@@ -122,7 +121,7 @@ def get_metric_history(call: Call) -> Response:
     query = call.request.query
     name, start = required(query, "metric_key"), _number(query, "page_token", 0)
     points = Metrics(call.store, _addressed(call, query)).history(name, start)
-    return _page(call, query, "metrics", (_metric(name, point) for point in points))
+    return _page(call, query, "metrics", (documents.of_metric(name, point) for point in points))
 
 
 @routes.on("POST", f"{API}/runs/search")
@@ -130,10 +129,11 @@ def search_runs(call: Call) -> Response:
     views = {"ACTIVE_ONLY": [False], "DELETED_ONLY": [True], "ALL": [False, True]}
     body = call.body(_PAGING | fields(experiment_ids=list, filter=str, order_by=list, run_view_type=tuple(views)))
     experiments = {_require_experiment(call, id).name for id in body.get("experiment_ids", [])}
+    workspace = require_workspace(call)
     candidates = [
-        _run(call, run)
-        for run in reversed(runs.everywhere(call.store, _home(call).id))
-        if runs.experiment_id(_home(call), run) in experiments
+        documents.of_run(call, run)
+        for run in reversed(runs.everywhere(call.store, workspace.id))
+        if runs.experiment_id(workspace, run) in experiments
         and run.properties["isArchived"] in views[body.get("run_view_type", "ACTIVE_ONLY")]
         and _is_visible(call, run)
     ]
@@ -144,30 +144,29 @@ def search_runs(call: Call) -> Response:
 @routes.on("GET", f"{API}/experiments/get", query="experiment_id")
 def get_experiment(call: Call) -> Response:
     id = required(call.request.query, "experiment_id")
-    return json_response({"experiment": _experiment(_require_experiment(call, id))})
+    return json_response({"experiment": documents.of_experiment(_require_experiment(call, id))})
 
 
 @routes.on("GET", f"{API}/experiments/get-by-name", query="experiment_name")
 def get_experiment_by_name(call: Call) -> Response:
-    id = runs.guid(_home(call), "experiment", required(call.request.query, "experiment_name"))
-    return json_response({"experiment": _experiment(_require_experiment(call, id))})
+    id = runs.guid(require_workspace(call), "experiment", required(call.request.query, "experiment_name"))
+    return json_response({"experiment": documents.of_experiment(_require_experiment(call, id))})
 
 
 @routes.on("POST", f"{API}/experiments/create")
 def create_experiment(call: Call) -> Response:
     name = required(call.body(fields(name=str)), "name")
-    return json_response({"experiment_id": runs.ensure_experiment(call.store, _home(call), name).name})
+    return json_response({"experiment_id": runs.ensure_experiment(call.store, require_workspace(call), name).name})
 
 
 @routes.on("POST", f"{API}/experiments/search")
 def search_experiments(call: Call) -> Response:
     body = call.body(_PAGING | fields(view_type=("ACTIVE_ONLY", "ALL")))
-    found = [_experiment(it) for it in reversed(call.store.find(runs.EXPERIMENT_TYPE, under=_home(call).id))]
+    found = [
+        documents.of_experiment(it)
+        for it in reversed(call.store.find(runs.EXPERIMENT_TYPE, under=require_workspace(call).id))
+    ]
     return _page(call, body, "experiments", found[_number(body, "page_token", 0) :])
-
-
-def _home(call: Call) -> Resource:
-    return common.require_workspace(call)
 
 
 def _error(status: int, message: str) -> Refusal:
@@ -184,8 +183,8 @@ def _addressed(call: Call, given: Json) -> Resource:
 
 def _require_experiment(call: Call, id: str) -> Resource:
     if id == "0":
-        return runs.ensure_experiment(call.store, _home(call), "Default")
-    if experiment := call.store.get(f"{_home(call).id}/experiments/{id}"):
+        return runs.ensure_experiment(call.store, require_workspace(call), "Default")
+    if experiment := call.store.get(f"{require_workspace(call).id}/experiments/{id}"):
         return experiment
     raise _error(404, "The experiment was not found.")
 
@@ -238,47 +237,3 @@ def _log(
 
 def _pairs(items: Iterable[Json]) -> list[tuple[str, str]]:
     return [(required(pair, "key"), pair.get("value", "")) for pair in (conform(item, _PAIR) for item in items)]
-
-
-def _experiment(experiment: Resource) -> Json:
-    made = str(int(experiment.properties["created"] * 1000))
-    names = {"experiment_id": experiment.name, "name": experiment.properties["name"]}
-    return names | {"lifecycle_stage": "active", "creation_time": made}
-
-
-def _metric(name: str, point: Json) -> Json:
-    numbers = {"value": as_json(point["value"]), "timestamp": str(point["timestamp"]), "step": str(point["step"])}
-    return {"key": name, **numbers}
-
-
-def _info(call: Call, run: Resource) -> Json:
-    workspace = _home(call)
-    experiment = runs.experiment_id(workspace, run)
-    if "job" in call.parameters:
-        artifacts = f"http://{call.request.host}{ARTIFACTS}/{run.name}"
-    else:
-        home = f"azureml://{call.request.host}/mlflow/v2.0{workspace.id}"
-        artifacts = f"{home}/experiments/{experiment}/runs/{run.name}/artifacts"
-    times = {"start_time": run.private.get("started", runs.created(run)), "end_time": run.private.get("ended")}
-    return {
-        "run_uuid": run.name,
-        "run_id": run.name,
-        "run_name": run.properties["displayName"],
-        "experiment_id": experiment,
-        "user_id": runs.creator(run),
-        "status": _AS_MLFLOW.get(run.properties["status"], "SCHEDULED"),
-        "artifact_uri": artifacts,
-        "lifecycle_stage": "deleted" if run.properties["isArchived"] else "active",
-    } | {key: str(int(datetime.fromisoformat(it).timestamp() * 1000)) for key, it in times.items() if it}
-
-
-def _run(call: Call, run: Resource) -> Json:
-    tags = run.properties["tags"] | {"mlflow.rootRunId": runs.root_of(run)}
-    tags |= {"mlflow.runName": run.properties["displayName"], "mlflow.user": runs.creator(run)}
-    tags |= {"mlflow.parentRunId": run.private["parent"]} if "parent" in run.private else {}
-    data = {
-        "metrics": [_metric(name, point) for name, point in Metrics(call.store, run).last().items()],
-        "params": [{"key": key, "value": value} for key, value in run.properties.get("parameters", {}).items()],
-        "tags": [{"key": key, "value": value} for key, value in tags.items()],
-    }
-    return {"info": _info(call, run), "data": {key: items for key, items in data.items() if items}, "inputs": {}}

@@ -17,6 +17,7 @@ from reconciler.sandbox.core.routing import Call, resolve
 from reconciler.sandbox.core.store import Resource
 from reconciler.sandbox.ml import locations, runs, tracking
 from reconciler.sandbox.ml.common import WORKSPACE
+from reconciler.sandbox.ml.mlflow_documents import ARTIFACTS
 from reconciler.sandbox.server import wire
 
 
@@ -72,7 +73,7 @@ class Tracker:
         own = self._workspace
         # Whatever the path says, the token is for this workspace.
         scope = {"subscription": own.subscription, "group": own.group, "workspace": own.name, "job": self._job.name}
-        if request.path.startswith(tracking.ARTIFACTS):
+        if request.path.startswith(ARTIFACTS):
             return self._serve_artifact(Call(self._cloud, request, "", WORKSPACE, scope))
         route, parameters = resolve(tracking.routes, request)
         return route.handler(Call(self._cloud, request, runs.creator(self._job), route.template, parameters | scope))
@@ -80,7 +81,7 @@ class Tracker:
     def _serve_artifact(self, call: Call) -> Response:
         """By MLflow's own protocol, into the folder where Azure's plug-in would put it."""
         request = call.request
-        target = unquote(request.path.removeprefix(tracking.ARTIFACTS)).strip("/")
+        target = unquote(request.path.removeprefix(ARTIFACTS)).strip("/")
         name, _, path = (target or request.query.get("path", "")).partition("/")
         if ".." in path.split("/"):
             raise Refusal(400, "UserError", f"The path {path} leads out of the run's folder.")
