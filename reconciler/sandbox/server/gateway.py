@@ -1,14 +1,13 @@
-"""From a request to its service and back, with the log, the delay and the injected faults on the way."""
+"""From a request to its service and back, with the log and the injected faults on the way."""
 
 import re
-import time
 import traceback
 import uuid
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from reconciler.sandbox.arm import accounts, manager, operations
+from reconciler.sandbox.arm import manager, operations
 from reconciler.sandbox.core.clock import http_time
 from reconciler.sandbox.core.cloud import Cloud
 from reconciler.sandbox.core.messages import Refusal, Request, Response, json_error, not_modelled
@@ -34,24 +33,13 @@ def _refuse(_cloud: Cloud, request: Request) -> Response:
     raise not_modelled(f"the service at {request.host}")
 
 
-def _in_own_realm(serve: Callable[[Cloud, Request], Response]) -> Callable[[Cloud, Request], Response]:
-    def checked(cloud: Cloud, request: Request) -> Response:
-        account = cloud.store.named(accounts.TYPE, request.host.partition(".")[0])
-        if account and accounts.suffix_of(account) != request.realm.storage:
-            message = f"The account {account.name} is in another cloud; on Azure {request.host} would not resolve."
-            raise Refusal(501, "SandboxNoSuchHost", message)
-        return serve(cloud, request)
-
-    return checked
-
-
 def _services_of(realm: Realm) -> dict[str, Service]:
     return {
         realm.login: Service(signin.serve, json_error),
         realm.management: Service(manager.serve, json_error),
         f"*.{realm.ml_api}": Service(data_plane.serve, tracking.write_error),
-        f"*.blob.{realm.storage}": Service(_in_own_realm(storage.serve_blobs), xml_error),
-        f"*.file.{realm.storage}": Service(_in_own_realm(storage.serve_files), xml_error),
+        f"*.blob.{realm.storage}": Service(storage.serve_blobs, xml_error),
+        f"*.file.{realm.storage}": Service(storage.serve_files, xml_error),
         # A refused tunnel looks like a network fault and is retried, so this gets an answer.
         f"*.dfs.{realm.storage}": Service(_refuse, json_error),
         f"*.{realm.vaults}": Service(vault.serve, json_error),
@@ -92,15 +80,13 @@ class _Responder:
 class Gateway:
     def __init__(self, cloud: Cloud) -> None:
         self.cloud = cloud
-        self.latency_seconds = 0.0
+        self.latency_seconds = 0.0  # For the caller of `answer` to wait, since the switchboard must not sleep.
         self.faults = Faults(cloud)
         self.log: deque[tuple[str, str, str, int]] = deque(maxlen=200_000)
         self.bodies: list[tuple[str, str, str, int, str]] = []  # They hold secrets, so never on disk.
 
     def answer(self, service: Service, request: Request) -> Response | None:
         """None means that the connection is to be dropped, and SILENCE that it is to be left waiting."""
-        if self.latency_seconds:
-            time.sleep(self.latency_seconds)
         response = self.faults.answer(request, _Responder(self.cloud, service, request))
         target = _SIGNATURE.sub("***", request.target)
         self.log.append((request.method, request.host, target, response.status if response else 0))

@@ -95,6 +95,8 @@ class Proxy:
     def _converse(self, tunnel: socket.socket, host: str, service: Service, unread: bytes = b"") -> None:
         with io.BufferedReader(wire.Resumed(unread, tunnel)) as stream:
             while request := wire.read_request(tunnel, stream, host, self.gateway.cloud.store.spool):
+                if self.gateway.latency_seconds:
+                    time.sleep(self.gateway.latency_seconds)
                 response = self.gateway.answer(service, request)
                 request.body.discard()
                 if not response:

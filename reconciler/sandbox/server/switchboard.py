@@ -12,7 +12,6 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
-from copy import copy
 from dataclasses import dataclass, field
 
 from reconciler.sandbox.core.messages import Request, Response
@@ -41,8 +40,6 @@ class Line:
 class Switchboard:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
-        self._at_once = copy(gateway)  # The same log and faults. The delay is a queue here, and not a sleep.
-        self._at_once.latency_seconds = 0
         self._selector = selectors.DefaultSelector()
         self._arrivals: deque[Line] = deque()
         self._delayed: deque[tuple[float, Line, Request]] = deque()
@@ -97,7 +94,7 @@ class Switchboard:
             self._hand_back(line)
 
     def _answer(self, line: Line, request: Request) -> None:
-        response = self._at_once.answer(line.service, request)
+        response = self._gateway.answer(line.service, request)
         if line.handed_back.is_set():  # The client has left.
             return
         if response and wire.size_of(response) > _SMALL_RESPONSE_BYTES and request.method != "HEAD":

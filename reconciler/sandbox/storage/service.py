@@ -44,10 +44,14 @@ def serve_files(cloud: Cloud, request: Request) -> Response:
 
 
 def _account(cloud: Cloud, request: Request) -> Resource:
-    if account := cloud.store.named(accounts.TYPE, request.host.partition(".")[0]):
+    account = cloud.store.named(accounts.TYPE, request.host.partition(".")[0])
+    if not account:
+        message = f"No account has the name {request.host}; on Azure it would not resolve."
+    elif accounts.suffix_of(account) != request.realm.storage:
+        message = f"The account {account.name} is in another cloud; on Azure {request.host} would not resolve."
+    else:
         return account
-    # Not a 404, which would let a client pass here that fails on Azure.
-    raise Refusal(501, "SandboxNoSuchHost", f"No account has the name {request.host}; on Azure it would not resolve.")
+    raise Refusal(501, "SandboxNoSuchHost", message)  # A 404 would let a client pass here that fails on Azure.
 
 
 def _serve(
