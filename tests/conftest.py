@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from contextlib import contextmanager
 
 import pytest
 
@@ -57,6 +58,21 @@ def sandbox_directory(tmp_path_factory):
     directory = tmp_path_factory.mktemp("reused") / "sandbox"
     yield directory
     sandboxes.stop(directory)
+
+
+@pytest.fixture(scope="session")
+def new_sandbox(tmp_path_factory):
+    """For a fixture that keeps a sandbox, with what it holds, from one test to the next."""
+
+    @contextmanager
+    def running():
+        box = sandboxes.connect(tmp_path_factory.mktemp("sandbox"))
+        try:
+            yield box
+        finally:
+            sandboxes.stop(box.directory)
+
+    return running
 
 
 @pytest.fixture

@@ -4,15 +4,13 @@ import json
 
 import pytest
 
-from reconciler import sandbox as sandboxes
 from tests.support.project import Project
 
 
 @pytest.fixture(scope="session")
-def stage_sandbox(tmp_path_factory):
-    box = sandboxes.connect(tmp_path_factory.mktemp("stage"))
-    yield box
-    sandboxes.stop(box.directory)
+def stage_sandbox(new_sandbox):
+    with new_sandbox() as box:
+        yield box
 
 
 @pytest.fixture

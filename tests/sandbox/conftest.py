@@ -132,10 +132,9 @@ def sign_in(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def shared_sandbox(tmp_path_factory):
-    sandbox = sandboxes.connect(tmp_path_factory.mktemp("sandbox"))
-    yield sandbox
-    sandboxes.stop(sandbox.directory)
+def shared_sandbox(new_sandbox):
+    with new_sandbox() as sandbox:
+        yield sandbox
 
 
 @pytest.fixture

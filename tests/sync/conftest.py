@@ -8,7 +8,6 @@ import pytest
 from azure.storage.blob import ContainerClient
 from azure.storage.fileshare import ShareClient
 
-from reconciler import sandbox as sandboxes
 from reconciler.cloud.blob import BlobStore
 from reconciler.cloud.files import FileStore
 from reconciler.cloud.session import Session
@@ -68,12 +67,11 @@ class Remote:
 
 
 @pytest.fixture(scope="session")
-def storage_sandbox(tmp_path_factory):
-    sandbox = sandboxes.connect(tmp_path_factory.mktemp("sandbox"))
-    portal = Portal(sandbox)
-    account = portal.create_account("sttest")
-    yield sandbox, account, portal.keys(account)[0]
-    sandboxes.stop(sandbox.directory)
+def storage_sandbox(new_sandbox):
+    with new_sandbox() as sandbox:
+        portal = Portal(sandbox)
+        account = portal.create_account("sttest")
+        yield sandbox, account, portal.keys(account)[0]
 
 
 @pytest.fixture(scope="session")
