@@ -76,7 +76,7 @@ def watch(
 def _pattern(_context: click.Context, _option: click.Parameter, text: str | None) -> re.Pattern[str] | None:
     try:
         return None if text is None else re.compile(text)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError, ValueError) as error:
         raise click.BadParameter(f"it is not a regular expression: {error}.") from None
 
 

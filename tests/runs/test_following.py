@@ -52,6 +52,9 @@ def test_two_nodes_of_two_processes_rendezvous_and_logs_tells_the_ranks_apart(te
         ("--since", "1h"): "no line of this log carries a time",
         ("--since", "soon"): "write how long ago",
         ("--grep", "("): "not a regular expression",
+        ("--grep", "a{99999999999999999999}"): "not a regular expression",
+        ("--grep", "(?a)(?u)a"): "not a regular expression",
+        ("--grep", "(" * 2000 + ")" * 2000): "not a regular expression",
         ("--head", "1", "--follow"): "--head goes with neither",
     }.items():
         assert refusal in succeed(team, "logs", *flags, code=1).err
