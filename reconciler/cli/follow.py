@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
-from reconciler.cli.exit_codes import Exit
 from reconciler.cli.options import ProfileChoice
 from reconciler.cli.run_options import Moment, RunChoice, takes_run
 from reconciler.errors import Problem, ReconcileError
+from reconciler.exit_codes import Exit
 
 
 @click.command()

@@ -6,11 +6,11 @@ from pathlib import Path
 import click
 
 from reconciler.cli.consent import Consent
-from reconciler.cli.exit_codes import Exit
 from reconciler.cli.options import ProfileChoice, takes_profile
 from reconciler.cli.plan_options import seconds, takes_applying_options, takes_planning_options
 from reconciler.cli.planning import Planning
 from reconciler.engine.intent import Intent
+from reconciler.exit_codes import Exit
 from reconciler.plan_file import is_saved_plan
 
 

@@ -35,6 +35,8 @@ def _masked(value: Any, masker: Masker) -> Any:
         return replace(value, **{field.name: _masked(getattr(value, field.name), masker) for field in fields(value)})
     if isinstance(value, tuple) and hasattr(value, "_make"):
         return value._make(_masked(item, masker) for item in value)
-    if isinstance(value, tuple):
-        return tuple(_masked(item, masker) for item in value)
+    if isinstance(value, tuple | list):
+        return type(value)(_masked(item, masker) for item in value)
+    if isinstance(value, dict):
+        return {_masked(key, masker): _masked(item, masker) for key, item in value.items()}
     return value if isinstance(value, Enum) else masker.value(value)

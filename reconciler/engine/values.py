@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any, Literal
 
 from reconciler.errors import Problem
+from reconciler.exit_codes import Exit
 
 
 class Action(StrEnum):
@@ -159,7 +160,7 @@ class ApplyResult:
     def exit_code(self) -> int:
         """What `reconcile apply` exits with: 0, 1 (error), 3 (a job failed) or 4 (lost track of a job)."""
         if self.errors:
-            return 1
+            return Exit.ERROR.value
         if any(job.failed for job in self.jobs):
-            return 3
-        return 4 if self.lost else 0
+            return Exit.JOB_FAILED.value
+        return (Exit.LOST_TRACK if self.lost else Exit.DONE).value

@@ -16,6 +16,7 @@ from reconciler.engine.lock import Lock
 from reconciler.engine.resource import Followed
 from reconciler.engine.values import JobState
 from reconciler.errors import ProfileError, explained
+from reconciler.exit_codes import Exit
 from reconciler.operation import prepare
 from reconciler.profile.model import Entry, Profile
 from reconciler.rehearsal.sampling import sampled
@@ -32,7 +33,6 @@ from reconciler.runs.logs import LogQuery, Logs
 from reconciler.turn import carry_out
 from reconciler.wording import counted, listed, number, size
 
-_ERROR, _JOB_FAILED = 1, 3
 _NOT_INFRASTRUCTURE = ("environments", "uploads", "data", "jobs")
 _SANDBOX_REMARK = "[sandbox] "
 
@@ -73,10 +73,10 @@ def rehearse(
                 rehearsal.outputs(runs)
     except _RunFailed:
         checklist.conclude(())
-        return _JOB_FAILED
+        return Exit.JOB_FAILED
     except Exception as error:
         checklist.conclude(explained(error).problems)
-        return _ERROR
+        return Exit.ERROR
     checklist.conclude(())
     return 0
 

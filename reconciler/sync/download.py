@@ -133,7 +133,7 @@ class _Draft:
 
     def receive(self, part: Range, content: bytes, etag: str) -> None:
         if etag != self.remote.etag or len(content) != part.end - part.start:
-            raise self._discard(f"{self._name} changed on its way", "Run apply again once it is at rest.")
+            raise self._discard(f"{self._name} changed on its way", "Run the same command again once it is at rest.")
         self._early[part.start] = content
         while self._length in self._early:
             self._append(self._early.pop(self._length))
@@ -163,7 +163,7 @@ class _Draft:
     def _finish(self) -> None:
         md5 = self._digest.digest()
         if self.remote.md5 not in (None, md5):
-            hint = "Run apply again. If that fails too, the file was edited after its hash was stored."
+            hint = "Run the same command again. If that fails too, the file was edited after its hash was stored."
             raise self._discard(f"{self._name} does not match the hash that is stored with it", hint)
         self._partial.replace(self._path)
         self._receipts.add(self._name, md5, self.remote)

@@ -1,3 +1,5 @@
+from reconciler.engine.redaction import masked
+from reconciler.errors import Problem
 from reconciler.masking import Masker
 
 
@@ -10,5 +12,9 @@ def test_a_secret_that_contains_another_is_masked_whole():
 
 
 def test_a_url_signature_is_masked_without_being_known():
-    masked = Masker().value({"urls": ["https://a.blob.core.windows.net/c?sv=1&sig=abc%2F&sp=r"], "count": 1})
-    assert masked == {"urls": ["https://a.blob.core.windows.net/c?sv=1&sig=***&sp=r"], "count": 1}
+    shown = Masker().value({"urls": ["https://a.blob.core.windows.net/c?sv=1&sig=abc%2F&sp=r"], "count": 1})
+    assert shown == {"urls": ["https://a.blob.core.windows.net/c?sv=1&sig=***&sp=r"], "count": 1}
+
+
+def test_a_value_is_masked_in_whatever_holds_it():
+    assert masked({"hunter2": [(Problem("is hunter2"),)]}, Masker(["hunter2"])) == {"***": [(Problem("is ***"),)]}

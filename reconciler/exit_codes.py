@@ -1,4 +1,4 @@
-"""How the command ends. `ApplyResult.exit_code` gives the same numbers."""
+"""How a command ends."""
 
 from enum import IntEnum
 
