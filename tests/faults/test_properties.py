@@ -64,17 +64,18 @@ class World:
         if self.portal.get(f"{self._stone}/blobServices/default/containers/images"):
             self.portal.container("images", self._stone).upload_blob("scans/always.txt", "spoilt", overwrite=True)
 
-    def plan(self):
+    def plan(self, *flags):
         files = self.project.read(".")
         self.project.sandbox.clear_requests()
-        made = self.project.plan()
+        made = self.project.plan(*flags)
         assert (writes(self.project.sandbox), self.project.read(".")) == ([], files)
         return made
 
     def converge(self):
-        planned = self.plan()["changes"]
-        assert self.project.apply("--yes")["changes"] == planned
-        assert self.plan()["changes"] == []
+        flags = self.draw.one((), ("--prune",))
+        planned = self.plan(*flags)["changes"]
+        assert self.project.apply("--yes", *flags)["changes"] == planned
+        assert self.plan(*flags)["changes"] == []
         self._assert_azure_agrees(self.project.profile)
 
     @property
