@@ -53,7 +53,11 @@ class LockableBlob:
         """None while someone else has it."""
         lease = Lease(self.route, self.name)
         with tolerating("LeaseAlreadyPresent", "LeaseIsBreakingAndCannotBeAcquired"):
-            lease.acquire()
+            try:
+                lease.acquire()
+            except (KeyboardInterrupt, SystemExit):
+                lease.release()  # Azure may have granted it already.
+                raise
             return lease
         return None
 

@@ -112,8 +112,10 @@ class Bench:
         return landed
 
     def blow(self, name, pattern, fault):
-        """For the phase's first request whose name starts with a match."""
-        return Blow(next(it.name for it in self.rehearsed[name].requests if re.match(pattern, it.name)), 1, fault)
+        """For the phase's first request whose name starts with a match, and that is let in."""
+        matching = [it for it in self.rehearsed[name].requests if re.match(pattern, it.name)]
+        place = next(place for place, it in enumerate(matching) if it.status not in (401, 403))
+        return Blow(matching[place].name, sum(it.name == matching[place].name for it in matching[: place + 1]), fault)
 
     def strike_for(self, blow):
         if blow.fault in SIGNALS:

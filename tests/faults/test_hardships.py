@@ -21,6 +21,7 @@ resource = pytest.importorskip("resource")
 STAGES = {
     "signing in": "POST login",
     "planning": "GET .*/computes/gpu$",
+    "taking the lock": "PUT .* comp=lease",
     "writing": "PUT .*/computes/gpu$",
     "uploading": "PUT .* comp=range",
     "submitting": "PUT .*/jobs/",
