@@ -108,4 +108,5 @@ def facts(survey):
 
 @lru_cache(10_000)
 def _starred(text):
-    return _BY_CHANCE.sub("*", text)
+    is_id = text.lstrip("'").startswith("/subscriptions/")  # Azure keeps an id in the case in which it was sent.
+    return _BY_CHANCE.sub("*", text.lower() if is_id else text)
