@@ -2,6 +2,8 @@
 
 import re
 from binascii import a2b_base64
+from collections.abc import Iterator
+from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
 from urllib.parse import unquote
 from xml.etree import ElementTree
@@ -16,6 +18,16 @@ _PLAIN_BLOB = re.compile(
 )
 
 
+@contextmanager
+def _strictly() -> Iterator[None]:
+    try:
+        yield
+    except (ElementTree.ParseError, ValueError, LookupError, OverflowError):
+        hint = "Check whether a proxy answers in its place."
+        raise ReconcileError("Azure Storage's answer is not a listing", hint) from None
+
+
+@_strictly()
 def read_marker(body: bytes) -> str:
     """Where the next page starts. It stands at the end, and so can be read before the rest."""
     tail = body.rpartition(b"</Blob>")[2]
@@ -23,6 +35,7 @@ def read_marker(body: bytes) -> str:
     return _parsed(found[0], "NextMarker").text or "" if found else ""
 
 
+@_strictly()
 def read_blobs(body: bytes) -> Page:
     head, *entries = body.decode("utf-8-sig", "replace").split("<Blob>")
     if entries:
@@ -41,6 +54,7 @@ def read_blobs(body: bytes) -> Page:
     return page
 
 
+@_strictly()
 def read_directory(body: bytes) -> tuple[Page, str]:
     """One page, and the marker of the next."""
     listing = _parsed(body, "EnumerationResults")
@@ -48,6 +62,7 @@ def read_directory(body: bytes) -> tuple[Page, str]:
     return page, listing.findtext("NextMarker") or ""
 
 
+@_strictly()
 def read_write_times(body: bytes) -> list[tuple[str, float]]:
     """When each file on a page of either kind was last written, by the service's clock."""
     listing = _parsed(body, "EnumerationResults")
@@ -55,6 +70,7 @@ def read_write_times(body: bytes) -> list[tuple[str, float]]:
     return [(_name(it), parsedate_to_datetime(it.findtext("Properties/Last-Modified", "")).timestamp()) for it in files]
 
 
+@_strictly()
 def read_blocks(body: bytes) -> tuple[dict[str, int], dict[str, int]]:
     """The sizes of a blob's committed and uncommitted blocks, by id."""
     listing = _parsed(body, "BlockList")
@@ -65,6 +81,7 @@ def read_blocks(body: bytes) -> tuple[dict[str, int], dict[str, int]]:
     return committed, uncommitted
 
 
+@_strictly()
 def read_committed_ids(body: bytes) -> list[str]:
     """In the blob's order, with any repeats."""
     return [_name(block) for block in _parsed(body, "BlockList").iterfind("CommittedBlocks/Block")]
@@ -76,12 +93,9 @@ def read_md5(text: str | None) -> bytes | None:
 
 
 def _parsed(text: str | bytes, tag: str) -> ElementTree.Element:
-    try:
-        if (element := ElementTree.fromstring(text)).tag == tag:
-            return element
-    except ElementTree.ParseError:
-        pass
-    raise ReconcileError("Azure Storage's answer is not a listing", "Check whether a proxy answers in its place.")
+    if (element := ElementTree.fromstring(text)).tag != tag:
+        raise ValueError(element.tag)
+    return element
 
 
 def _name(entry: ElementTree.Element) -> str:
