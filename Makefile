@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo docs picture test test-faults test-live lint bench bench-logs bench-scale bench-sync
+.PHONY: demo docs picture test test-faults test-live lint bench bench-load bench-logs bench-scale bench-sync
 
 demo: $(INSTALLED)
 	$(BIN)/reconcile apply profiles/quickstart.yaml --sandbox
@@ -31,6 +31,9 @@ picture: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.no_op_plan
+
+bench-load: $(INSTALLED)
+	$(BIN)/python -m tests.benchmarks.load_profile
 
 bench-logs: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.follow_log

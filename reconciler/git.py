@@ -6,6 +6,9 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from reconciler.programs import installed
+from reconciler.untrusted import repository_of
+
 _SECONDS = 20
 
 
@@ -56,8 +59,12 @@ def _printed(folder: Path, *arguments: str) -> str | None:
 
 
 def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes] | None:
-    command = ["git", "--no-optional-locks", *arguments]
+    # From the top: git would take a committed folder with a HEAD for a repository, and run what its config names.
+    git, top = installed("git"), repository_of(folder.resolve())
+    if git is None or top is None:
+        return None
+    command = [git, "--no-optional-locks", "-c", "core.fsmonitor=", *arguments]
     try:
-        return subprocess.run(command, cwd=folder, capture_output=True, timeout=_SECONDS)
+        return subprocess.run(command, cwd=top, capture_output=True, timeout=_SECONDS)
     except (OSError, subprocess.SubprocessError):
         return None

@@ -1,7 +1,7 @@
 """Keeps secrets out of everything that is shown or saved."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote
 
@@ -15,19 +15,22 @@ class Masker:
     """Replaces known secret values, and the signature or token in any URL."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        self._spellings: list[str] = []
+        self._spellings: set[str] = set()
         for secret in secrets:
             self.add(secret)
 
     def add(self, secret: str) -> None:
-        spellings = {secret, quote(secret, safe=""), *self._spellings} - {""}
-        # Longest first, or a secret that contains another would be left half visible.
-        self._spellings = sorted(spellings, key=len, reverse=True)
+        if secret:
+            self._spellings.update((secret, quote(secret, safe="", errors="surrogateescape")))
 
     def text(self, text: str) -> str:
-        for spelling in self._spellings:
-            text = text.replace(spelling, MASK)
-        return URL_SECRET.sub(rf"\1{MASK}", text)
+        """Secrets that overlap go as one. Replacing them in turn would leave part of one visible."""
+        shown, end = [], 0
+        for start, stop in sorted(span for it in tuple(self._spellings) for span in _spans(it, text)):
+            if start >= end:
+                shown += [text[end:start], MASK]
+            end = max(end, stop)
+        return URL_SECRET.sub(rf"\1{MASK}", "".join([*shown, text[end:]]))
 
     def value(self, value: Any) -> Any:
         """A copy of JSON-like data with every string masked."""
@@ -38,3 +41,10 @@ class Masker:
         if isinstance(value, list | tuple):
             return [self.value(item) for item in value]
         return value
+
+
+def _spans(secret: str, text: str) -> Iterator[tuple[int, int]]:
+    start = text.find(secret)
+    while start >= 0:
+        yield start, start + len(secret)
+        start = text.find(secret, start + len(secret))

@@ -16,7 +16,18 @@ from tests.support.connections import shared_adapters  # noqa: E402
 from tests.support.portal import Portal  # noqa: E402
 from tests.support.project import Project  # noqa: E402
 
-_INHERITED = ("AZURE", "RECONCILE_", "ACTIONS_", "GITHUB_", "GIT_", "SYSTEM_", "TF_BUILD", "PYTHONDONTWRITEBYTECODE")
+_INHERITED = (
+    "AZURE",
+    "RECONCILE_",
+    "ACTIONS_",
+    "GITHUB_",
+    "GIT_",
+    "SYSTEM_",
+    "TF_BUILD",
+    "BUILD_REASON",
+    "CI_MERGE_",
+    "PYTHONDONTWRITEBYTECODE",
+)
 
 
 def _refuse_other_hosts(event, arguments):

@@ -82,6 +82,9 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _prepare_process() -> None:
+    if sys.getfilesystemencoding() != "utf-8" and os.name == "posix" and "utf8" not in sys._xoptions:
+        # In such a locale a file's accents would be misread, and its job would get another name.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # Imports and listings make many objects and next to no garbage.
     gc.set_threshold(100_000)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(Exit.TERMINATED))

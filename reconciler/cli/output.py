@@ -28,20 +28,15 @@ def show(lines: Iterable[Text]) -> None:
 
 
 def write(text: str) -> None:
-    """For programs: as it is."""
+    """For programs: as it is, and in UTF-8. Windows would write a redirected stdout in its own code page."""
+    if isinstance(results.file, io.TextIOWrapper):
+        results.file.reconfigure(encoding="utf-8")
     results.file.write(text)
     results.file.flush()
 
 
-def write_utf8(text: str) -> None:
-    """Windows would write a redirected stdout in its own code page."""
-    if isinstance(results.file, io.TextIOWrapper):
-        results.file.reconfigure(encoding="utf-8")
-    write(text)
-
-
 def write_yaml(text: str) -> None:
-    write_utf8(defused_yaml(text))
+    write(defused_yaml(text))
 
 
 def summarise_step(markdown: str) -> None:

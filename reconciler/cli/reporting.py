@@ -67,7 +67,7 @@ class Reporting:
         if needs_markdown:
             markdown = self._markdown(made, result, comparisons)
             if self.form == "markdown":
-                output.write_utf8(markdown)
+                output.write(markdown)
             output.summarise_step(markdown)
 
     def _markdown(self, made: "Plan", result: "ApplyResult | None", comparisons: list["Comparison"]) -> str:

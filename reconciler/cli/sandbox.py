@@ -27,6 +27,7 @@ def execute(command: tuple[str, ...]) -> int:
     Example:
       reconcile sandbox exec -- python my_azure_script.py
     """
+    import shutil
     import subprocess
 
     from reconciler.cli.output import announce_sandbox
@@ -37,7 +38,8 @@ def execute(command: tuple[str, ...]) -> int:
         environment = connect().environment(os.environ)
     announce_sandbox()
     try:
-        child = subprocess.Popen(command, env=environment)
+        # Windows would not find az.cmd by itself.
+        child = subprocess.Popen([shutil.which(command[0]) or command[0], *command[1:]], env=environment)
     except OSError as error:
         raise ReconcileError(f"cannot run {command[0]}: {error.strerror}") from None
     # The terminal sends Ctrl-C to the command too, and how to end is up to it.

@@ -14,6 +14,7 @@ from reconciler.cloud.endpoints import CLOUDS, Cloud
 from reconciler.cloud.http import Http
 from reconciler.cloud.transport import Transport
 from reconciler.errors import ReconcileError
+from reconciler.programs import is_shadowed
 from reconciler.wording import listed
 
 Environment = Mapping[str, str]
@@ -107,6 +108,9 @@ def _managed_identity(env: Environment, options: dict[str, Any]) -> TokenCredent
 def _cli(env: Environment, options: dict[str, Any]) -> TokenCredential:
     from azure.identity import AzureCliCredential
 
+    if is_shadowed("az.cmd", "az"):
+        message = "the working directory has an `az` of its own, which would run in place of the Azure CLI"
+        raise ReconcileError(message, "Remove it, or run from another folder.")
     return AzureCliCredential(tenant_id=env.get("AZURE_TENANT_ID", ""), process_timeout=_AZ_SECONDS)
 
 

@@ -9,10 +9,18 @@ from reconciler.profile.findings import Findings, address_length, address_of, cl
 from reconciler.profile.model import KeyPath
 from reconciler.profile.nodes import Mark, Node
 from reconciler.profile.schema import Schema
-from reconciler.profile.variables import is_named_like_a_secret
+from reconciler.profile.variables import SHORTEST_GUESSED_SECRET, is_named_like_a_secret
 
-# A job's PAD_TOKEN=0 or USE_TOKEN=true is no secret, and masking it would blot out every 0 or true.
-_SHORTEST_GUESSED_SECRET = 8
+# What the SDK v1, Terraform and other launchers call some keys.
+_OTHER_NAMES = {
+    **{f"{end}_{nodes}": f"{end}_instances" for end in ("min", "max") for nodes in ("nodes", "node_count")},
+    **dict.fromkeys(("vm_priority", "priority"), "tier"),
+    **dict.fromkeys(("compute_target", "cluster"), "compute"),
+    "source_directory": "code",
+    "region": "location",
+    "run": "command",
+    "clusters": "compute",
+}
 
 
 def conform(node: Node, schema: Schema, path: KeyPath, findings: Findings) -> Node:
@@ -80,7 +88,7 @@ def _named_values(node: Node, schema: Schema, path: KeyPath, findings: Findings)
             continue
         children[key] = conform(child, schema["additionalProperties"], (*path, key), findings)
         text = child.value if isinstance(child.value, str) else ""
-        if schema.get("x-secret-by-name") and is_named_like_a_secret(key) and len(text) >= _SHORTEST_GUESSED_SECRET:
+        if schema.get("x-secret-by-name") and is_named_like_a_secret(key) and len(text) >= SHORTEST_GUESSED_SECRET:
             findings.masker.add(text)
     return node.holding(children)
 
@@ -131,7 +139,8 @@ def _refuse_key(key: str, child: Node, schema: Schema, path: KeyPath, findings: 
         hint = schema.get("x-instead", {}).get(key, hint)
         findings.error(child.key_position, path, f"{label((*path, key))} is not supported", hint)
         return None
-    meant = closest(key, known) or _only(name for name in known if f"_{key}_" in f"_{name}_")
+    meant = _OTHER_NAMES[key] if _OTHER_NAMES.get(key) in known else closest(key, known)
+    meant = meant or _only(name for name in known if f"_{key}_" in f"_{name}_")
     if meant:
         hint = f"Did you mean '{meant}'?"
     elif parent := _only(name for name, part in known.items() if key in part.get("properties", ())):

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from reconciler.profile.findings import Findings
@@ -16,6 +18,7 @@ class Draft:
     def __init__(self, root: Node, findings: Findings) -> None:
         self._findings = findings
         self._refused = {path for path, node in root.walk() if node.is_invalid}
+        self._around_refused = {path[:length] for path in self._refused for length in range(len(path) + 1)}
         self._sections: dict[str, dict[str | None, Entry]] = {}
         if (workspace := root.get("workspace")) and not workspace.is_invalid:
             self._add_workspace(workspace)
@@ -44,8 +47,7 @@ class Draft:
 
     def is_whole(self, entry: Entry) -> bool:
         """Whether nothing inside it was refused."""
-        path = (entry.section, entry.key, *entry.within)
-        return not any(refused[: len(path)] == path for refused in self._refused)
+        return (entry.section, entry.key, *entry.within) not in self._around_refused
 
     def keys(self, section: str) -> list[str]:
         return [key for key in self._sections.get(section, {}) if key]
@@ -69,7 +71,13 @@ class Draft:
     def update(self, entry: Entry, **fields: Any) -> None:
         """Sets fields, and removes those given as None."""
         whole = self._sections[entry.section][entry.key]
-        entry = replace(whole, fields=_updated(whole.fields, entry.within, fields))
+        if entry.within:
+            # In place: a copy of a pipeline's steps for each update would cost their number squared.
+            *around, key = map(str, entry.within)
+            holder: Any = reduce(getitem, around, whole.fields)
+            holder[key] = _updated(holder[key], fields)
+            return
+        entry = replace(whole, fields=_updated(whole.fields, fields))
         self._put(entry)
         self._by_name[entry.section, entry.name.lower()] = entry
 
@@ -92,9 +100,7 @@ class Draft:
         self._put(replace(workspace, fields={**workspace.fields, "resource_group": group.name}))
 
 
-def _updated(fields: Mapping[str, Any], within: KeyPath, changes: Mapping[str, Any]) -> dict[str, Any]:
-    if within:
-        return {**fields, str(within[0]): _updated(fields[str(within[0])], within[1:], changes)}
+def _updated(fields: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in {**fields, **changes}.items() if value is not None}
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import islice
 
 from reconciler.errors import Position, Problem
 from reconciler.masking import Masker
@@ -14,6 +15,7 @@ _LONGEST_QUOTE = 160
 _MOST_CHOICES_LISTED = 10
 # Finding the closest name costs time for each candidate, and nobody reads this many suggestions.
 _MOST_ERRORS = 200
+_MOST_COMPARED = 100
 
 
 class TooManyErrors(Exception):
@@ -73,7 +75,9 @@ def quoted(text: object) -> str:
 def closest(word: str, candidates: Iterable[str], likeness: float = 0.7) -> str | None:
     import difflib  # Only mistakes need it.
 
-    by_lower_case = {candidate.lower(): candidate for candidate in candidates}
+    by_lower_case = {candidate.lower(): candidate for candidate in islice(candidates, _MOST_COMPARED + 1)}
+    if len(by_lower_case) > _MOST_COMPARED or len(word) > _LONGEST_QUOTE:
+        return None
     matches = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=likeness)
     return by_lower_case[matches[0]] if matches else None
 

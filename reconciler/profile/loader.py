@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from reconciler.errors import ProfileError
+from reconciler.errors import Problem, ProfileError
 from reconciler.plan_file import FORMAT_KEY
 from reconciler.profile import paths
 from reconciler.profile.checks import complete_and_check
@@ -23,6 +23,9 @@ from reconciler.profile.reader import Reader
 from reconciler.profile.schema import FORMAT_VERSION, profile_schema
 from reconciler.profile.secrets import prepare_secrets
 from reconciler.profile.variables import Variables
+from reconciler.untrusted import is_out_of_bounds
+
+_ONLY_IN_CLI_V2 = {"command", "trial", "type", "image", "build", "trigger"}
 
 
 def load_profile(
@@ -37,6 +40,9 @@ def load_profile(
 
 
 def _load(path: Path, overlays: tuple[str, ...], given: Mapping[str, str], findings: Findings) -> Profile | None:
+    if is_out_of_bounds(path):
+        findings.add(Problem(f"{paths.shown(path)} leads out of the project", paths.CONFINED))
+        return None
     reader = Reader(findings)
     written = reader.read(path)
     if written is None or not _is_known_format(written, findings):
@@ -83,8 +89,8 @@ def _is_known_format(root: Node, findings: Findings) -> bool:
     """Refuses, in one message, a file whose every key would otherwise be reported."""
     keys = root.children.keys()
     schema, version = root.get("$schema"), root.get("version")
-    if "workspace" not in keys and schema and "azuremlschemas" in str(schema.value):
-        hint = "Load it from an entry of a profile, with `file: PATH`."
+    if "workspace" not in keys and (keys & _ONLY_IN_CLI_V2 or (schema and "azuremlschemas" in str(schema.value))):
+        hint = "Load it from an entry of a profile, with `file: PATH`. `reconcile import` writes that profile."
         findings.error(root.position, (), "this is an Azure ML CLI v2 file, not a profile", hint)
     elif "workspace" not in keys and keys & {"AMLConfig", "ClusterProperties", "JobProperties"}:
         hint = f"Convert it: reconcile import {shlex.quote(root.position.file)} --image IMAGE --out profile.yaml"

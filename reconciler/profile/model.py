@@ -1,6 +1,6 @@
 """A profile after loading: merged, substituted, validated and in one spelling."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import getitem
@@ -13,6 +13,23 @@ from reconciler.masking import Masker
 KeyPath = tuple[str | int, ...]
 
 SERVERLESS = "serverless"
+
+
+@dataclass(frozen=True, eq=False)
+class _Below(Mapping[KeyPath, Position]):
+    """The positions under one path. A copy for each step would make a long pipeline's cost grow by its square."""
+
+    whole: Mapping[KeyPath, Position]
+    path: KeyPath
+
+    def __getitem__(self, at: KeyPath) -> Position:
+        return self.whole[(*self.path, *at)]
+
+    def __iter__(self) -> Iterator[KeyPath]:
+        return (at[len(self.path) :] for at in self.whole if at[: len(self.path)] == self.path)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
 
 
 @dataclass(frozen=True)
@@ -53,8 +70,7 @@ class Entry:
 
     def part(self, *path: str) -> "Entry":
         fields = reduce(getitem, path, self.fields)
-        positions = {at[len(path) :]: place for at, place in self.positions.items() if at[: len(path)] == path}
-        return replace(self, fields=fields, positions=positions, within=(*self.within, *path))
+        return replace(self, fields=fields, positions=_Below(self.positions, path), within=(*self.within, *path))
 
     def parts(self) -> list["Entry"]:
         """A job, and all in it that can have code, an environment or data: its trial, steps and their components."""

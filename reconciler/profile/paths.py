@@ -1,9 +1,13 @@
 """Local paths as people write them, and as messages show them."""
 
 import os
+import unicodedata
 from pathlib import Path
 
 from reconciler.profile.findings import closest
+from reconciler.untrusted import is_out_of_bounds
+
+CONFINED = "On a pull request, reconcile reads only from the repository that it runs in, and not from its .git."
 
 
 def absolute(path: Path, folder: Path) -> Path:
@@ -31,10 +35,18 @@ is_folder = os.path.isdir
 
 def missing_hint(path: Path) -> str:
     try:
-        neighbours = [neighbour.name for neighbour in path.parent.iterdir()]
+        neighbours = (
+            [neighbour.name for neighbour in path.parent.iterdir()] if not is_out_of_bounds(path.parent) else []
+        )
     except OSError:
         neighbours = []
+    if any(_composed(neighbour) == _composed(path.name) and neighbour != path.name for neighbour in neighbours):
+        return "Its name there encodes its accents another way, as macOS may. Rename it, or paste its name here."
     # Stricter than for keys, since a shared extension makes any two short names look alike.
     if meant := closest(path.name, neighbours, likeness=0.8):
         return f"Did you mean '{meant}'?"
     return "A relative path starts at the folder of the file that holds it."
+
+
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)

@@ -22,6 +22,7 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = {"": Mark.EMPTY, "~": Mark.NULL, "null": Mark.NULL, "Null": Mark.NULL, "NULL": Mark.NULL}
 _STANDARD_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "map", "seq")}
 _JSON_ESCAPE = re.compile(r"(\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})|\\\\")
+_CURLY_QUOTED = re.compile("[\u2018\u201c\u201e].*[\u2019\u201c\u201d]")
 _CONTROL_CHARACTER = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
 
 
@@ -131,6 +132,12 @@ class _Builder:
             raise _Unreadable(position, "YAML tags are not supported", "Quote a value that starts with !.")
         if isinstance(event, yaml.ScalarEvent):
             self._count(1 + len(event.value) // _CHARACTERS_PER_VALUE, depth, position)
+            if not event.style and _CURLY_QUOTED.fullmatch(event.value):
+                message, hint = (
+                    "these curly quotes are part of the value",
+                    "If they are meant to quote it, retype them.",
+                )
+                self._reader.findings.warnings.append(Problem(message, hint, position=position))
             is_text = event.style or tag == "tag:yaml.org,2002:str"
             return event.value if is_text else _NULLS.get(event.value, event.value)
         self._count(1, depth, position)
@@ -144,19 +151,20 @@ class _Builder:
 
     def _map(self, depth: int) -> dict[str, Node]:
         own: dict[str, Node] = {}
-        inherited: dict[str, Node] = {}
+        sources: list[dict[str, Node]] = []
         for event in self._until_end():
             key, position = self._key(event, depth)
             value = self._node(next(self._events), depth, position)
             if key == "<<":
-                inherited = _merged_in(value) | inherited
+                sources += _merged_in(value)
             elif key in own:
                 message = f"duplicate key {quoted(key)}"
                 hint = f"It is already set on line {own[key].key_position.line}. Keep one of the two."
                 self._reader.findings.error(position, (), message, hint)
             else:
                 own[key] = value
-        return inherited | own
+        # Of several maps, the first wins.
+        return {key: node for source in (*reversed(sources), own) for key, node in source.items()}
 
     def _key(self, event: yaml.Event, depth: int) -> tuple[str, Position]:
         node = self._node(event, depth)
@@ -185,11 +193,9 @@ class _Builder:
             raise _Unreadable(position, message, "Split it into several profiles.")
 
 
-def _merged_in(node: Node) -> dict[str, Node]:
-    """What a `<<` key brings. Of several maps, the first wins."""
-    merged: dict[str, Node] = {}
+def _merged_in(node: Node) -> Iterator[dict[str, Node]]:
+    """The maps that a `<<` key brings."""
     for source in node.value if isinstance(node.value, list) else [node]:
         if not isinstance(source.value, dict):
             raise _Unreadable(source.position, "<< needs a map, or a list of maps", "Write it like <<: *defaults.")
-        merged = source.value | merged
-    return merged
+        yield source.value

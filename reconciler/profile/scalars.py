@@ -9,7 +9,11 @@ from pathlib import Path
 from reconciler.profile import paths, timetable
 from reconciler.profile.findings import quoted, suggest
 from reconciler.profile.schema import Schema
+from reconciler.untrusted import is_out_of_bounds
 from reconciler.wording import one_of
+
+MOST_PATH_STEPS = 254
+"""As many as a blob's name can have."""
 
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NUMBER = "[0-9]{1,15}"
@@ -73,13 +77,18 @@ def local_path(text: str, folder: Path) -> Path:
     if re.search(r"[\x00-\x1f]", text):
         hint = "In double quotes, \\n and \\t are escapes. Use single quotes, or forward slashes."
         raise Misfit("holds a control character", hint)
+    if text.count("/") + text.count("\\") > MOST_PATH_STEPS:
+        raise Misfit(f"has more than {MOST_PATH_STEPS} parts", "Check what was pasted here.")
     if os.name != "nt" and re.match(r"[A-Za-z]:[\\/]", text):
         raise Misfit(f"{quoted(text)} is on a Windows drive", "Use a path relative to this file.")
     path = Path(text.removeprefix("file:").replace("\\", "/"))
     try:
-        return paths.absolute(path.expanduser(), folder)
+        path = paths.absolute(path.expanduser(), folder)
     except RuntimeError:
         raise Misfit(f"{quoted(text)} starts at an unknown home folder", "Write ~/ for your own.") from None
+    if is_out_of_bounds(path):
+        raise Misfit(f"{quoted(text)} leads out of the project", paths.CONFINED)
+    return path
 
 
 def _local_path_or_uri(text: str, folder: Path) -> Path | str:

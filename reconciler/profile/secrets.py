@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from reconciler.profile.findings import Findings
 from reconciler.profile.nodes import Mark, Node
+from reconciler.profile.variables import MAX_CHAIN
 
 _VARIABLE = re.compile(r"\$\{(env|var)\.([\w.-]+)\}")
 
@@ -18,7 +19,7 @@ def prepare_secrets(root: Node, given: Mapping[str, str], findings: Findings) ->
 
     def is_set(text: str, seen: frozenset[str] = frozenset()) -> bool | None:
         """None for a literal."""
-        if not (found := _VARIABLE.fullmatch(text)) or text in seen:
+        if not (found := _VARIABLE.fullmatch(text)) or text in seen or len(seen) > MAX_CHAIN:
             return None
         source, name = found.groups()
         if source == "env" or name in given:

@@ -20,12 +20,24 @@ _HINTS = {
     "end of stream": "Close the quote that opens here.",
     "expected ','": "Close the bracket that opens here, and quote any value in it that holds , [ ] { or }.",
 }
+_IN_PLAIN_WORDS = {
+    "mapping values are not allowed": "a colon cannot stand here",
+    "expected key": "this line does not belong where it stands",
+    "expected ':'": "this line has no `key: `",
+    "end of stream": "this quote is never closed",
+    "decimal number": "this is not an escape",
+}
 # The parser notices these only later, so the place where the construct began is the one to show.
 _SHOWN_AT_START = ("expected ':'", "end of stream", "expected ','")
 # What comes along when text is pasted or merged. In a file that does not parse, it is the likeliest cause.
 _STRAYS = (
     ("^<{7} ", "the file holds an unresolved merge conflict", "Resolve it first."),
     ("^```", "the file holds a Markdown code fence", "Remove the lines that start with ```."),
+    (
+        r"^[ \t]*/[/*]",
+        "the file holds a comment in the style of JavaScript",
+        "JSON has no comments, and YAML's start with #.",
+    ),
     ("(?<=[:-])\xa0|^\xa0", "this is a no-break space, which YAML takes for a letter", "Retype it as a space."),
 )
 
@@ -57,4 +69,5 @@ def explain(error: yaml.MarkedYAMLError, text: str, file: str) -> Problem:
     if (start := error.context_mark) and any(words in cause for words in _SHOWN_AT_START):
         position = Position(file, start.line + 1, start.column + 1)
     hint = next((hint for words, hint in _HINTS.items() if words in cause), _LINE_UP)
+    cause = next((plain for words, plain in _IN_PLAIN_WORDS.items() if words in cause), cause)
     return Problem(f"invalid YAML: {cause}", hint, position=position)

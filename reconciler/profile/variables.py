@@ -3,20 +3,25 @@
 import os
 import re
 from collections.abc import Mapping
+from functools import partial
 
+from reconciler.profile.exposure import PUBLIC_LIST, is_public, may_hold
 from reconciler.profile.findings import Findings, quoted, suggest
 from reconciler.profile.model import KeyPath
 from reconciler.profile.nodes import Mark, Node
+from reconciler.untrusted import is_untrusted
 
 MAX_CHAIN = 40
 MAX_SUBSTITUTED_CHARACTERS = 10_000_000
+# A job's PAD_TOKEN=0 or USE_TOKEN=true is no secret, and masking it would blot out every 0 or true.
+SHORTEST_GUESSED_SECRET = 8
 
 # Also matches the near misses, which no shell would understand either, so that they can be reported.
 _OPENING = r"\$\{\{? *(?:vars?|env)\."
 _REFERENCE = re.compile(rf"(?P<escape>\$)?(?P<opening>{_OPENING})(?P<name>[\w.-]*)(?P<closing>\}})?")
 _NAME = re.compile(r"[\w.-]+")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_SECRET_WORDS = {"key", "apikey", "token", "secret", "password", "passwd", "passphrase", "pgpassword"}
+_SECRET_WORDS = {"key", "apikey", "token", "secret", "password", "passwd", "passphrase", "pgpassword", "accesstoken"}
 
 
 def is_named_like_a_secret(name: str) -> bool:
@@ -42,10 +47,15 @@ class Variables:
         self._resolving: list[str] = []
         self._used: set[str] = set()
         self._characters = 0
+        self._is_untrusted = is_untrusted()
+        self._private: dict[str, frozenset[str]] = {}
+        """For an untrusted profile: the values in each variable that it may use and not show."""
         self._unreadable = section is not None and not isinstance(section.value, dict)
         if section and self._unreadable:
             findings.error(section.position, (), "vars must be a map", "Write one `name: value` on each line.")
 
+        if self._is_untrusted:
+            self._private = {name: frozenset([value]) for name, value in given.items() if is_named_like_a_secret(name)}
         for name, node in self._declared.items():
             if not _NAME.fullmatch(name):
                 hint = "Write `name: value`, and use letters, digits, hyphens and underscores in the name."
@@ -67,7 +77,7 @@ class Variables:
         if not isinstance(node.value, str) or "${" not in node.value:
             return node
         try:
-            return node.holding(_REFERENCE.sub(self._replacement, node.value))
+            return node.holding(_REFERENCE.sub(partial(self._replacement, path), node.value))
         except _Unresolved as error:
             return self._findings.reject(node, path, *error.args) if error.args else node.holding(Mark.INVALID)
 
@@ -97,7 +107,7 @@ class Variables:
                 children[key] = self.substitute(child, (*path, key))
         return children
 
-    def _replacement(self, match: re.Match[str]) -> str:
+    def _replacement(self, path: KeyPath, match: re.Match[str]) -> str:
         if match["escape"]:
             return match[0][1:]
         name = match["name"]
@@ -106,6 +116,8 @@ class Variables:
             hint = f"Write ${{{source}.{name or 'name'}}}. To pass the text on as it is, start it with $$."
             raise _Unresolved("malformed variable reference", hint)
         value = self._environment(name) if source == "env" else self._variable(name)
+        if self._is_untrusted:
+            self._keep_private(path, match, self._private_in(source, name, value))
         if self._characters > MAX_SUBSTITUTED_CHARACTERS:
             raise _Unresolved
         self._characters += len(value)
@@ -113,6 +125,23 @@ class Variables:
             message = f"variables expand to more than {MAX_SUBSTITUTED_CHARACTERS:,} characters"
             raise _Unresolved(message, "Keep long text in files.")
         return value
+
+    def _private_in(self, source: str, name: str, value: str) -> frozenset[str]:
+        if source == "var":
+            return self._private.get(name, frozenset())
+        return frozenset([] if is_public(name) else [value])
+
+    def _keep_private(self, path: KeyPath, match: re.Match[str], values: frozenset[str]) -> None:
+        for value in values:
+            if len(value) >= SHORTEST_GUESSED_SECRET:
+                self._findings.masker.add(value)
+        if self._resolving:
+            holder = self._resolving[-1]
+            self._private[holder] = self._private.get(holder, frozenset()) | values
+        elif values and not may_hold(path, match, values):
+            message = f"{match[0]} may be a secret, which the plan of a pull request would show here"
+            hint = f"If it is none, the workflow can list it in {PUBLIC_LIST}, or give a --var another name."
+            raise _Unresolved(message, hint)
 
     def _environment(self, name: str) -> str:
         if name not in os.environ:

@@ -111,7 +111,7 @@ def _spawn(home: Home) -> "Popen[bytes]":
     home.log.touch(mode=0o600)
     with home.log.open("ab") as log:
         server = subprocess.Popen(
-            [sys.executable, "-P", "-m", "reconciler.sandbox.server", str(home.directory)],
+            [sys.executable, "-P", "-X", "utf8", "-m", "reconciler.sandbox.server", str(home.directory)],
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -12,12 +12,20 @@ from pathlib import Path, PureWindowsPath
 from typing import IO
 
 from reconciler.errors import ReconcileError
-from reconciler.sync.names import climbs_out
+from reconciler.sync.names import check_local, climbs_out
 from reconciler.wording import size
 
 MOST_ENTRIES = 5_000_000
 # Data compresses tenfold at best. Far beyond that, an archive is built to fill the disk.
 MOST_EXPANSION, ALWAYS_ALLOWED_BYTES = 200, 256 * 2**20
+_LONGEST_HEADER = 2**20
+_HEADERS = (
+    tarfile.GNUTYPE_LONGNAME,
+    tarfile.GNUTYPE_LONGLINK,
+    tarfile.XHDTYPE,
+    tarfile.XGLTYPE,
+    tarfile.SOLARIS_XHDTYPE,
+)
 _DAMAGE = (
     zipfile.BadZipFile,
     tarfile.TarError,
@@ -33,14 +41,11 @@ _DAMAGE = (
 def extract(archive: Path, folder: Path) -> None:
     folder.mkdir(parents=True)
     limit = min(max(ALWAYS_ALLOWED_BYTES, MOST_EXPANSION * archive.stat().st_size), shutil.disk_usage(folder).free)
-    total = 0
+    names = []
     try:
-        for number, (name, length, content) in enumerate(_files(archive), 1):
-            # Both libraries stop at the length that an entry declares.
-            if (total := total + length) > limit or number > MOST_ENTRIES:
-                message = f"the archive unpacks to more than {size(limit)} or {MOST_ENTRIES:,} files"
-                raise ReconcileError(message, "If that is meant, unpack it yourself and upload the folder.")
+        for name, content in _files(archive, _Allowance(limit)):
             path = _inside(folder, name)
+            names.append(path.relative_to(folder).as_posix())
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("wb") as file:
                 shutil.copyfileobj(content, file)
@@ -50,25 +55,61 @@ def extract(archive: Path, folder: Path) -> None:
             raise
         cause = str(error).partition("\n")[0].rstrip(":") or "it ends early"
         raise ReconcileError(f"it is not a zip or tar file that can be read: {cause}", "Check `extract`.") from None
+    check_local(names, folder)
 
 
-def _files(archive: Path) -> Iterator[tuple[str, int, IO[bytes]]]:
+class _Allowance:
+    """Both libraries stop at the length that an entry declares."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit, self._bytes, self._entries = limit, 0, 0
+
+    def take(self, length: int) -> None:
+        # Even an empty entry takes a header to read, and a place on the disk.
+        self._bytes, self._entries = self._bytes + max(length, tarfile.BLOCKSIZE), self._entries + 1
+        if self._bytes > self._limit or self._entries > MOST_ENTRIES:
+            message = f"the archive unpacks to more than {size(self._limit)} or {MOST_ENTRIES:,} files"
+            raise ReconcileError(message, "If that is meant, unpack it yourself and upload the folder.")
+
+
+class _Member(tarfile.TarInfo):
+    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
+        """tarfile's hook for subclasses. It would read a long name or an extended header of any size into memory."""
+        if self.type in _HEADERS and self.size > _LONGEST_HEADER:
+            raise ReconcileError(f"the archive has a header of {size(self.size)}", "Check where it comes from.")
+        return super()._proc_member(archive)  # type: ignore[misc, no-any-return]
+
+
+def _files(archive: Path, allowance: _Allowance) -> Iterator[tuple[str, IO[bytes]]]:
     # A tar that ends with a zip inside it passes for a zip, so the tar is asked first.
-    if not tarfile.is_tarfile(archive) and zipfile.is_zipfile(archive):
-        with zipfile.ZipFile(archive) as zipped:
-            for entry in zipped.infolist():
-                if stat.S_ISLNK(entry.external_attr >> 16):
-                    raise _not_a_file(entry.filename)
-                if not entry.filename.endswith(("/", "\\")):
-                    with zipped.open(entry) as content:
-                        yield entry.filename, entry.file_size, content
-        return
-    with tarfile.open(archive) as tarred:
+    try:
+        return _tarred(tarfile.open(archive, tarinfo=_Member), allowance)
+    except tarfile.ReadError:
+        if not zipfile.is_zipfile(archive):
+            raise
+    return _zipped(zipfile.ZipFile(archive), allowance)
+
+
+def _tarred(tarred: tarfile.TarFile, allowance: _Allowance) -> Iterator[tuple[str, IO[bytes]]]:
+    with tarred:
         for member in tarred:
+            allowance.take(member.size)
             if member.isfile() and (stream := tarred.extractfile(member)):
-                yield member.name, member.size, stream
+                yield member.name, stream
             elif not member.isdir():
                 raise _not_a_file(member.name)
+
+
+def _zipped(zipped: zipfile.ZipFile, allowance: _Allowance) -> Iterator[tuple[str, IO[bytes]]]:
+    with zipped:
+        for entry in zipped.infolist():
+            allowance.take(entry.file_size)
+            if stat.S_ISLNK(entry.external_attr >> 16):
+                raise _not_a_file(entry.filename)
+        for entry in zipped.infolist():
+            if not entry.filename.endswith(("/", "\\")):
+                with zipped.open(entry) as content:
+                    yield entry.filename, content
 
 
 def _not_a_file(name: str) -> ReconcileError:

@@ -11,7 +11,7 @@ from reconciler.concurrency import parallel_map
 from reconciler.errors import ReconcileError
 from reconciler.sync.cache import CacheFile
 from reconciler.sync.meter import Meter
-from reconciler.sync.names import climbs_out, folders_above
+from reconciler.sync.names import check_local, climbs_out, folders_above
 from reconciler.sync.store import PIECE_BYTES, Range, RemoteFile, Store, joined
 from reconciler.sync.tree import LocalFile, Paths, Tree
 from reconciler.wording import listed
@@ -32,6 +32,7 @@ def download(
     paths = {name: _inside(target, name) for name in files}
     if both := sorted(files.keys() & {above for name in files for above in folders_above(name)}):
         raise ReconcileError(f"the remote {listed(both)} is both a file and a folder", "Nothing was downloaded.")
+    check_local(files, target)
     cache = CacheFile("downloads", target)
     with cache.locked(f"another download to {target}"):  # Both would write to the same drafts.
         receipts = _Receipts(cache)

@@ -9,6 +9,12 @@ from pathlib import Path
 from reconciler.errors import ReconcileError
 from reconciler.sync.wildcards import bytewise, translate
 
+GIT_IGNORE, AML_IGNORE = ".gitignore", ".amlignore"
+MAX_FILE_BYTES = 2**20
+MAX_PATTERN_LENGTH = 4096
+
+_WINDOWS_SEPARATOR = re.compile(r"(?<!\\)\\(?:\w|\Z)")
+
 
 @dataclass(frozen=True)
 class _Rule:
@@ -52,18 +58,26 @@ class Rules:
 
 
 def _compile(line: str, base: str) -> _Rule | None:
+    if line.startswith("#"):
+        return None
+    if len(line) > MAX_PATTERN_LENGTH:
+        raise ReconcileError(f"the pattern {line[:20]}... is longer than any path", "Put each pattern on its own line.")
     text = re.sub(r"(\\.)| +\Z", r"\1", line)  # Spaces at the end count only when escaped.
     ignores, text = not text.startswith("!"), text.removeprefix("!")
     folders_only, text = text.endswith("/"), text.removesuffix("/")
-    if line.startswith("#") or not (regex := translate(text.removeprefix("/"))):
+    if not text.removeprefix("/"):
         return None
-    at_any_depth = "" if "/" in text else "(?:.*/)?"
-    whole = re.compile(f"{re.escape(bytewise(base))}{at_any_depth}{regex}", re.DOTALL)
+    if not (regex := translate(text.removeprefix("/") if "/" in text else f"**/{text}")):
+        return None
+    whole = re.compile(f"{re.escape(bytewise(base))}{regex}", re.DOTALL)
     return _Rule(whole, ignores, folders_only)
 
 
 def _lines(file: Path) -> list[str]:
-    content = file.read_bytes()
+    with file.open("rb") as stream:
+        content = stream.read(MAX_FILE_BYTES + 1)
+    if len(content) > MAX_FILE_BYTES:
+        raise ReconcileError(f"{file} is larger than {MAX_FILE_BYTES // 2**20} MiB", "Name folders, not each file.")
     # PowerShell's `>` writes UTF-16. Git would ignore nothing then, but its author meant these files to stay home.
     encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
@@ -75,4 +89,13 @@ def _lines(file: Path) -> list[str]:
                 f"{file}:{line} is not UTF-8, so its patterns are unclear", "Save it as UTF-8."
             ) from None
         text = content.decode("ascii", "replace")
-    return re.split(r"\r\n|\n|\r", text)
+    lines = re.split(r"\r\n|\n|\r", text)
+    for number, pattern in enumerate(lines, 1):
+        # Either would match nothing, and let out the files that it was meant to keep in.
+        if "\0" in pattern:
+            raise ReconcileError(
+                f"{file}:{number} is UTF-16, as PowerShell's >> appends it", "Retype it, and save as UTF-8."
+            )
+        if file.name == AML_IGNORE and not pattern.startswith("#") and _WINDOWS_SEPARATOR.search(pattern):
+            raise ReconcileError(f"{file}:{number} has a backslash, which escapes here", "Separate folders with /.")
+    return lines

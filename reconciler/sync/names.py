@@ -1,9 +1,11 @@
 """The names that Blob and Files would refuse, alter or merge."""
 
 import re
-from collections.abc import Iterable, Iterator
+import sys
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 
 from reconciler.errors import ReconcileError
 from reconciler.wording import listed
@@ -17,6 +19,7 @@ class NameRules:
     faults: tuple[tuple[str, str], ...]
     """A pattern to look for in the whole path, and what is wrong with a path that has it."""
     ignores_case: bool = False
+    hint: str = "Rename them, or leave them out with `exclude`."
 
     def check(self, names: Iterable[str], folder: str = "") -> None:
         prefix = f"{folder}/" if folder else ""
@@ -39,7 +42,7 @@ class NameRules:
     def _refuse(self, faults: list[str]) -> None:
         if faults:
             message = f"{self.noun} cannot hold every name as it is: {listed(faults, most=10)}"
-            raise ReconcileError(message, "Rename them, or leave them out with `exclude`.")
+            raise ReconcileError(message, self.hint)
 
 
 BLOB = NameRules(
@@ -64,6 +67,28 @@ SHARE = NameRules(
     ),
     ignores_case=True,
 )
+
+
+def check_local(names: Collection[str], folder: Path) -> None:
+    """Windows and macOS would merge some names, and Windows would hide `a:b` inside a file `a`."""
+    rules = NameRules(
+        "this disk",
+        SHARE.faults[:3] if sys.platform == "win32" else (),
+        ignores_case=True,
+        hint="Rename them, or run this on Linux.",
+    )
+    rules.check(names)
+    try:
+        rules.check_distinct(names)
+    except ReconcileError:
+        if _ignores_case(folder):
+            raise
+
+
+def _ignores_case(folder: Path) -> bool:
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(prefix=".case", dir=folder) as probe:
+        return Path(folder, Path(probe.name).name.upper()).exists()
 
 
 def without_case(name: str) -> str:

@@ -8,12 +8,11 @@ from pathlib import Path
 
 from reconciler.errors import ReconcileError
 from reconciler.plan_file import is_saved_plan
-from reconciler.sync.ignore import Rules
+from reconciler.sync.ignore import AML_IGNORE, GIT_IGNORE, Rules
 from reconciler.sync.names import BLOB, folders_above
 from reconciler.sync.tree import Paths
+from reconciler.untrusted import is_out_of_bounds, repository_of
 from reconciler.wording import listed
-
-_GIT_IGNORE, _AML_IGNORE = ".gitignore", ".amlignore"
 
 
 class Filter:
@@ -45,16 +44,16 @@ class Selection:
 
 def select_data(source: Path, only: Filter) -> Selection:
     """Git's rules do not apply: data is usually git-ignored on purpose."""
-    return _Walk(only, (_AML_IGNORE,), {".git", _AML_IGNORE}).run(source, source)
+    return _Walk(only, (AML_IGNORE,), {".git", AML_IGNORE}).run(source, source)
 
 
 def select_code(source: Path, only: Filter, profile: Path, leave_out: Collection[Path]) -> Selection:
     """The user's global ignore file and .git/info/exclude do not count, or two machines would disagree."""
     source = source.resolve()
-    repository = next((folder for folder in (source, *source.parents) if (folder / ".git").exists()), None)
+    repository = repository_of(source)
     project = repository or _common_folder(profile.resolve().parent, source)
     left_out = {str(path.resolve()) for path in leave_out}
-    walk = _Walk(only, (_GIT_IGNORE, _AML_IGNORE), {".git", "__pycache__"}, left_out, project)
+    walk = _Walk(only, (GIT_IGNORE, AML_IGNORE), {".git", "__pycache__"}, left_out, project)
     selection = walk.run(source, repository or _top_without_git(source))
     BLOB.check(selection.paths)
     return selection
@@ -102,8 +101,8 @@ class _Walk:
     def _read_rules(self, folder: Path, base: str, rules: Rules, git_rules: Rules) -> tuple[Rules, Rules]:
         for name in self.ignore_files:
             rules = rules.with_file(folder / name, base)
-        if _GIT_IGNORE in self.ignore_files:
-            git_rules = git_rules.with_file(folder / _GIT_IGNORE, base)
+        if GIT_IGNORE in self.ignore_files:
+            git_rules = git_rules.with_file(folder / GIT_IGNORE, base)
         return rules, git_rules
 
     def _visit(self, folder: Path, base: str, rules: Rules, git_rules: Rules, trail: tuple[Path, ...]) -> None:
@@ -148,6 +147,8 @@ class _Walk:
         else:
             if any(folder.is_relative_to(target) for folder in trail):
                 fault = "is part of a loop"
+            elif is_out_of_bounds(target):
+                fault = "leads out of the project"
             elif self.project and not target.is_relative_to(self.project):
                 fault = f"leads out of the project, to {target}"
             else:

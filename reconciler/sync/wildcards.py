@@ -4,8 +4,9 @@ import re
 import string
 
 _BRACKET = r"\[([!^]?+)((?:\[:[^\]]*:\]|\\.|[^\\])(?:\[:[^\]]*:\]|\\.|[^\]\\])*+)\]"
-_TOKEN = re.compile(rf"(?<![^/])\*\*+(?:/|\Z|(?=\\/))|\*+|{_BRACKET}|\\.|.", re.DOTALL)
+_TOKEN = re.compile(rf"(?<![^/])\*\*+(?:\\?/|\Z)|\*+|{_BRACKET}|\\.|.", re.DOTALL)
 _MEMBER = re.compile(r"\[:([^\]]*):\]|\\?(.)(?:-\\?(.))?", re.DOTALL)
+_STAR, _FOLDERS = "[^/]*", "(?:[^/]*+/)*"
 _CLASSES = {
     "alnum": "0-9A-Za-z",
     "alpha": "A-Za-z",
@@ -30,23 +31,52 @@ def bytewise(text: str) -> str:
 def translate(pattern: str) -> str | None:
     """For `bytewise` paths. None for a malformed pattern, which git lets match nothing."""
     try:
-        return "".join(map(_token, _TOKEN.finditer(bytewise(pattern))))
+        tokens = [part for token in _TOKEN.finditer(bytewise(pattern)) for part in _token(token)]
     except KeyError:
         return None
+    return _committed(tokens)
 
 
-def _token(token: re.Match[str]) -> str:
-    text, before, after = token[0], token.string[: token.start()], token.string[token.end() :]
+def _committed(tokens: list[str]) -> str:
+    """What lies between two wildcards can stay where it first fits. Trying each other place too could take years."""
+    first, *runs = _split(tokens, _FOLDERS)
+    if not runs:
+        return _within_names(first)
+    *inner, last = map(_within_names, runs)
+    return _within_names(first) + "".join(f"(?>{_FOLDERS}?{run})" for run in inner) + _FOLDERS + last
+
+
+def _within_names(tokens: list[str]) -> str:
+    def name(pieces: list[list[str]]) -> str:
+        first, *rest = map("".join, pieces)
+        return first + "".join(f"(?>{_STAR}?{it})" for it in rest[:-1]) + "".join(_STAR + it for it in rest[-1:])
+
+    return "/".join(name(_split(part, _STAR)) for part in _split(tokens, "/"))
+
+
+def _split(tokens: list[str], separator: str) -> list[list[str]]:
+    pieces: list[list[str]] = [[]]
+    for token in tokens:
+        if token == separator:
+            pieces.append([])
+        else:
+            pieces[-1].append(token)
+    return pieces
+
+
+def _token(token: re.Match[str]) -> list[str]:
+    text, start, end = token[0], token.start(), token.end()
+    before, after = token.string[max(start - 1, 0) : start], token.string[end : end + 1]
     if token[2]:
-        return f"(?!/)[{'^' if token[1] else ''}{''.join(map(_member, _MEMBER.finditer(token[2])))}]"
-    if text.startswith("**") and before[-1:] in ("", "/"):
+        return [f"(?!/)[{'^' if token[1] else ''}{''.join(map(_member, _MEMBER.finditer(token[2])))}]"]
+    if text.startswith("**") and before in ("", "/"):
         if text.endswith("/"):
-            return "(?:.*/)?"
-        if not after or after.startswith("\\/"):
-            return ".*"
+            return [_STAR, "/", _FOLDERS] if text.endswith("\\/") else [_FOLDERS]
+        if not after:
+            return [".*"]
     if text in ("[", "\\"):
         raise KeyError(text)
-    return "[^/]*" if text[0] == "*" else "[^/]" if text == "?" else re.escape(text[-1])
+    return [_STAR if text[0] == "*" else "[^/]" if text == "?" else re.escape(text[-1])]
 
 
 def _member(member: re.Match[str]) -> str:

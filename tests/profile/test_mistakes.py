@@ -1,4 +1,4 @@
-"""The whole message for each likely mistake, from mistakes.txt."""
+"""The whole message for each mistake in mistakes.txt, which fits five lines of 80 columns."""
 
 from pathlib import Path
 
@@ -13,8 +13,9 @@ def test_message(project, case):
     body, expected = rest.split("---\n")
     project.write("src/Dockerfile")
     project.write("requirements.txt", "torch\n")
-    said = map(str, project.load(body).warnings) if title.startswith("warning") else project.errors(body)
+    said = [*map(str, project.load(body).warnings)] if title.startswith("warning") else project.errors(body)
     assert "\n".join(said) == expected.strip()
+    assert all(sum(-(-len(line) // 80) for line in f"warning: {problem}".split("\n")) <= 5 for problem in said)
 
 
 @pytest.mark.parametrize(

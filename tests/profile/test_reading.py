@@ -1,4 +1,4 @@
-"""Files as people save them, scalars as typed, and the limits on input."""
+"""Files as people save them, and scalars as typed."""
 
 import json
 
@@ -90,6 +90,14 @@ def test_paths_are_absolute_from_any_working_directory(project, monkeypatch, sou
     }
 
 
+def test_what_looks_right_and_is_not_is_named(project):
+    (warning,) = project.load("environments: {env: {image: \u201cpython\u201d}}").warnings
+    assert str(warning).startswith("p.yaml:4:29: these curly quotes are part of the value")
+    project.write("e\u0301te\u0301/a")
+    if not (project.folder / "\xe9t\xe9").exists():  # macOS finds it by either name.
+        assert "encodes its accents another way" in project.error("data: {summer: {path: \xe9t\xe9}}")
+
+
 def test_anchors_and_merge_keys(project):
     body = """
         compute:
@@ -122,6 +130,7 @@ def test_anchors_and_merge_keys(project):
         ("---\nname: other", "5:1: a second YAML document starts here", "Remove the ---"),
         ("vars:\n\xa0\xa0a: 1", "5:1: the line is indented with no-break spaces", "Retype"),
         ("vars:\n  a:\xa01\n  b: 2", "5:5: this is a no-break space", "Retype"),
+        (b'{\n  // mine\n  "version": 1\n}', "2:1: the file holds a comment in the style of JavaScript", "with #"),
         ("```\n", "4:1: the file holds a Markdown code fence", "Remove the lines"),
         ("<<<<<<< HEAD\nvars:\n=======\n", "4:1: the file holds an unresolved merge conflict", "Resolve"),
         ("vars: {a: \x1b}", "4:11: the file holds the control character U+001B", "Remove it"),
@@ -146,32 +155,6 @@ def test_a_missing_profile(project):
     assert str(raised.value) == "cannot read profile.yml: No such file or directory\n  Did you mean 'profile.yaml'?"
 
 
-def doubling(template, steps):
-    return "".join(template.format(this=step + 1, last=step) for step in range(steps))
-
-
-OVERSIZED = {
-    "the file is larger than 2 MiB": "#" * 2**21,
-    "nested more than 40 levels deep": "vars: " + "[" * 500,
-    "more than 40 levels deep": "a0: &a0 x\n" + doubling("a{this}: &a{this} [*a{last}]\n", 50),
-    "more than 100,000 values": "a0: &a0 x\n" + doubling("a{this}: &a{this} [*a{last}, *a{last}]\n", 35),
-    "more than 10,000,000 characters": "vars:\n  a0: x\n"
-    + doubling("  a{this}: ${{var.a{last}}}${{var.a{last}}}\n", 60),
-    "more than 40 variables": "vars:\n" + doubling("  a{last}: ${{var.a{this}}}\n", 60) + "  a60: x",
-}
-
-
-@pytest.mark.parametrize("limit", OVERSIZED)
-def test_input_past_a_limit_is_refused(project, limit):
-    assert limit in project.error(OVERSIZED[limit])
-
-
-def test_files_count_towards_the_limit_each_time_they_are_loaded(project):
-    project.write("big.yml", "size: s\n#" + "x" * 2_000_000)
-    body = "compute:\n" + doubling("  gpu{this}: {{file: big.yml}}\n", 1000)
-    assert "more than 100,000 values" in project.error(body)
-
-
 def test_a_flood_of_errors_is_cut_short(project):
-    errors = project.errors("compute:\n" + doubling("  gpu{this}:\n", 1000))
+    errors = project.errors("compute:\n" + "".join(f"  gpu{number}:\n" for number in range(1000)))
     assert (len(errors), errors[-1]) == (201, "stopped after 200 problems\n  Fix these and run again.")

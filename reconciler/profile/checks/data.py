@@ -1,6 +1,7 @@
 """Data assets: the type fits the path, and jobs that read one take its type."""
 
 from pathlib import Path
+from typing import Any
 
 from reconciler.profile import paths
 from reconciler.profile.checks.common import must_exist, with_datastore
@@ -17,9 +18,8 @@ def check(draft: Draft) -> None:
                 asset, datastore=with_datastore(draft, asset, (), asset.fields, asset.fields["path"]).get("datastore")
             )
     for job in draft.job_parts():
-        for name, value in job.fields.get("inputs", {}).items():
-            if isinstance(value, dict) and isinstance(value.get("path"), str):
-                _take_type(draft, draft.current(job, *job.within), name)
+        if inputs := job.fields.get("inputs"):
+            draft.update(job, inputs={name: _with_assets_type(draft, job, name, it) for name, it in inputs.items()})
 
 
 def _check_path(draft: Draft, asset: Entry, path: Path | str) -> None:
@@ -46,14 +46,15 @@ def _check_path(draft: Draft, asset: Entry, path: Path | str) -> None:
         draft.error(asset, ("path",), message, "Add one, or set `type: uri_folder`.")
 
 
-def _take_type(draft: Draft, job: Entry, name: str) -> None:
-    data = job.fields["inputs"][name]
-    reference = parse_asset_reference(data["path"])
+def _with_assets_type(draft: Draft, job: Entry, name: str, data: Any) -> Any:
+    path = data.get("path") if isinstance(data, dict) else None
+    reference = parse_asset_reference(path) if isinstance(path, str) else None
     asset = reference and draft.named("data", reference.name)
     if not asset or not (kind := asset.fields.get("type")):
-        return
+        return data
     if not draft.declares(job, "inputs", name, "type"):
-        draft.update(job, inputs={**job.fields["inputs"], name: {**data, "type": kind}})
-    elif data.get("type") == "uri_file" != kind or kind == "uri_file" != data.get("type", kind):
+        return {**data, "type": kind}
+    if data.get("type") == "uri_file" != kind or kind == "uri_file" != data.get("type", kind):
         message = f"inputs.{name} is a {data['type']}, but {asset.address} is a {kind}"
         draft.error(job, ("inputs", name, "type"), message, "Remove its type.")
+    return data

@@ -11,6 +11,7 @@ from reconciler.profile.draft import Draft
 from reconciler.profile.findings import label, quoted, suggest
 from reconciler.profile.model import Entry, KeyPath
 from reconciler.profile.references import bindings_in, parse_asset_reference, parse_datastore_path
+from reconciler.profile.scalars import MOST_PATH_STEPS
 
 _DEFAULT_TYPE = {"type": "uri_folder"}
 _RUN_ARTIFACTS = "default"
@@ -88,7 +89,7 @@ def _reads_another_job(draft: Draft, job: Entry, name: str, value: Any, writers:
         draft.error(job, at, f"inputs.{name} refers to another job", _USE_A_PIPELINE)
         return True
     place = _place(source) if isinstance(value, dict) else ()
-    for length in range(2, len(place) + 1):
+    for length in range(2, min(len(place), MOST_PATH_STEPS) + 1):
         if (writer := writers.get(place[:length])) and writer.address != job.address:
             draft.error(job, at, f"inputs.{name} reads an output of {writer.address}", _USE_A_PIPELINE)
             return True

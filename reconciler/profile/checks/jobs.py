@@ -11,6 +11,7 @@ from reconciler.profile.model import SERVERLESS, Entry, KeyPath
 from reconciler.profile.references import AssetReference, parse_asset_reference
 
 _EXPRESSION = re.compile(r"\$\{\{\s*(\w+)\.([^\s{}]*)\s*\}\}")
+_NEAR_MISS = re.compile(r"(?:\$[{(]|(?<![${])\{\{) ?(inputs|outputs|search_space)\.(\w+) ?[})]+")
 _CLUSTER_ID = re.compile(r"(?i)(?:azureml:)?/subscriptions/.+/workspaces/(?P<workspace>[^/]+)/computes/(?P<name>[^/]+)")
 _BARE_NAME = re.compile(r"[A-Za-z][\w-]*")
 _KEYS_BY_TYPE: dict[str, dict[str, tuple[str, ...]]] = {
@@ -162,6 +163,10 @@ def _check_expressions(draft: Draft, job: Entry, at: KeyPath, text: str) -> None
     # A sweep's trial has no inputs of its own. A component has.
     owner = draft.current(job, *job.within[:-1]) if job.is_program and not job.step else job
     kinds = ("inputs", "outputs", "search_space")
+    for found in _NEAR_MISS.finditer(text):
+        if draft.declares(owner, found[1], found[2]):
+            hint = f"Write ${{{{{found[1]}.{found[2]}}}}}."
+            draft.warn(job, at, f"Azure does not fill in {quoted(found[0])}", hint)
     for expression in _EXPRESSION.finditer(text):
         kind, name = expression.groups()
         if kind in kinds:

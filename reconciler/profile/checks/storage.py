@@ -1,5 +1,6 @@
 """Containers, shares and datastores: what they point at, and how they sign in."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from reconciler.profile.checks.common import resolve_key
@@ -34,9 +35,12 @@ def check(draft: Draft) -> None:
             resolve_key(draft, entry, "account_name", "storage_accounts")
     for datastore in draft.section("datastores"):
         _infer_type(draft, datastore)
+    volumes: dict[tuple[str, str], list[Entry]] = {}
+    for volume in (*draft.section("containers"), *draft.section("shares")):
+        volumes.setdefault((volume.section, volume.name), []).append(volume)
     for datastore in draft.section("datastores"):
         _check_sign_in(draft, datastore)
-        _check_account(draft, datastore)
+        _check_account(draft, datastore, volumes)
 
 
 def _infer_type(draft: Draft, datastore: Entry) -> None:
@@ -91,7 +95,7 @@ def _credential(draft: Draft, datastore: Entry) -> str | None:
     return None
 
 
-def _check_account(draft: Draft, datastore: Entry) -> None:
+def _check_account(draft: Draft, datastore: Entry, volumes: Mapping[tuple[str, str], list[Entry]]) -> None:
     fields = datastore.fields
     if account := draft.named("storage_accounts", fields.get("account_name", "")):
         uses_key = fields.get("auth") == "account_key" or "account_key" in fields.get("credentials", {})
@@ -104,7 +108,7 @@ def _check_account(draft: Draft, datastore: Entry) -> None:
 
     kind = _TYPES.get(fields.get("type", ""))
     if kind and kind.field in fields and not datastore.existing and not draft.declares(datastore, "account_name"):
-        namesakes = [entry for entry in draft.section(kind.section) if entry.name == fields[kind.field]]
+        namesakes = volumes.get((kind.section, fields[kind.field]))
         if namesakes and all("account_name" in entry.fields for entry in namesakes):
             message = f"it points at the workspace's own account, but {namesakes[0].address} is in another"
             draft.warn(datastore, (kind.field,), message, f"Add `account_name: {namesakes[0].fields['account_name']}`.")

@@ -18,8 +18,11 @@ def check(draft: Draft) -> None:
             _check_job(draft, schedule)
         if "type" in (trigger := schedule.fields.get("trigger", {})):
             _check_trigger(draft, schedule, trigger)
+    uploads: dict[str, list[Entry]] = {}
+    for upload in draft.section("uploads"):
+        uploads.setdefault(upload.fields.get("datastore", "").lower(), []).append(upload)
     for job in draft.section("jobs"):
-        _check_rerun_on(draft, job)
+        _check_rerun_on(draft, job, uploads)
 
 
 def _check_job(draft: Draft, schedule: Entry) -> None:
@@ -65,7 +68,7 @@ def _check_trigger(draft: Draft, schedule: Entry, trigger: Mapping[str, Any]) ->
         error("end_time", "end_time is not after start_time", "Change one of them.")
 
 
-def _check_rerun_on(draft: Draft, job: Entry) -> None:
+def _check_rerun_on(draft: Draft, job: Entry, uploads: Mapping[str, list[Entry]]) -> None:
     if "settle" in job.fields and not draft.declares(job, "rerun_on"):
         draft.error(job, ("settle",), "settle needs rerun_on", "Name the paths to watch, or remove it.")
     if "rerun_on" in job.fields and job.fields.get("submit") == "manual" and not draft.declares(job, "submit"):
@@ -80,7 +83,7 @@ def _check_rerun_on(draft: Draft, job: Entry) -> None:
                 if written and (watched.contains(written) or written.contains(watched)):
                     message = f"outputs.{name} writes where rerun_on watches, so every run would cause the next"
                     draft.error(part, ("outputs", name, "path"), message, "Write somewhere else.")
-        for upload in draft.section("uploads"):
+        for upload in uploads.get(watched.datastore.lower(), ()):
             target = DatastorePath(upload.fields.get("datastore", ""), upload.fields.get("path", ""))
             if watched.contains(target) or target.contains(watched):
                 hint = "Remove it from rerun_on: an input under an upload already counts by its files."
