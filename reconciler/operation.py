@@ -18,7 +18,7 @@ from reconciler.engine.values import ApplyResult, Plan
 from reconciler.errors import Problem, ReconcileError
 from reconciler.profile import Profile
 from reconciler.resources import bind
-from reconciler.resources.appraisal import Appraisal
+from reconciler.resources.appraisal.appraisal import Appraisal
 from reconciler.resources.removal import removals
 from reconciler.resources.replay import replay_of
 from reconciler.resources.scope import Scope

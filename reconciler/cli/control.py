@@ -26,9 +26,9 @@ def submit(choice: ProfileChoice, job: str | None, inputs: dict[str, str], no_wa
     from reconciler.cli import output
     from reconciler.cli.visit import visiting
     from reconciler.report.progress import ProgressReport
-    from reconciler.resources.job_now import Submission
-    from reconciler.resources.job_overrides import with_inputs
-    from reconciler.resources.run_lookup import job_named
+    from reconciler.resources.jobs.by_hand import Submission
+    from reconciler.resources.jobs.overrides import with_inputs
+    from reconciler.resources.jobs.run_lookup import job_named
 
     with visiting(choice, auth) as visit:
         entry = job_named(visit.profile, job)

@@ -39,7 +39,7 @@ def watch(
     from reconciler.engine.resource import Followed
     from reconciler.engine.values import Download, JobState
     from reconciler.report.progress import ProgressReport
-    from reconciler.resources.run_watch import Watch
+    from reconciler.resources.jobs.run_watch import Watch
     from reconciler.runs import outputs
     from reconciler.runs.follow import MAIN_LOG
     from reconciler.runs.growing_copy import GrowingCopy

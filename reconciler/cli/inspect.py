@@ -30,7 +30,7 @@ def status(choice: ProfileChoice, which: RunChoice, auth: str | None, form: str)
     from reconciler.concurrency import parallel_map
     from reconciler.profile.model import Entry
     from reconciler.report import run_files, run_text, tables
-    from reconciler.resources.run_lookup import job_named
+    from reconciler.resources.jobs.run_lookup import job_named
     from reconciler.runs.clusters import cluster_status
     from reconciler.runs.search import RunFilter
     from reconciler.runs.values import RunSummary
@@ -102,7 +102,7 @@ def runs(
     from reconciler.cli import output
     from reconciler.cli.visit import visiting
     from reconciler.report import run_files, run_text, tables
-    from reconciler.resources.run_lookup import job_named
+    from reconciler.resources.jobs.run_lookup import job_named
     from reconciler.runs.search import RunFilter
 
     if job and anyones:

@@ -53,7 +53,7 @@ class Reporting:
         needs_markdown = self.form == "markdown" or ci.runner()
         comparisons: list[Comparison] = []
         if result and needs_markdown and self.connection:
-            from reconciler.resources.run_comparison import compare_runs
+            from reconciler.resources.jobs.run_comparison import compare_runs
 
             comparisons, gaps = compare_runs(*self.connection, made, result)
             result = replace(result, warnings=(*result.warnings, *gaps))

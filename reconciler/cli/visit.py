@@ -17,7 +17,7 @@ from reconciler.engine.redaction import masked, masked_error
 from reconciler.errors import Problem, ReconcileError
 from reconciler.profile import Profile
 from reconciler.resources import bind
-from reconciler.resources.run_lookup import RunLookup, job_named
+from reconciler.resources.jobs.run_lookup import RunLookup, job_named
 from reconciler.runs.describe import Describer
 from reconciler.runs.family import Family
 from reconciler.runs.search import RunFilter

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
 from reconciler.profile.model import Profile
-from reconciler.resources.job_overrides import data_in, with_entries, with_fields, with_parts_edited
+from reconciler.resources.jobs.overrides import data_in, with_entries, with_fields, with_parts_edited
 from reconciler.sync.walk import Filter, select_data
 
 T = TypeVar("T")

@@ -23,10 +23,10 @@ from reconciler.rehearsal.sampling import sampled
 from reconciler.rehearsal.stand_ins import PLAIN_ENVIRONMENT, StandIns
 from reconciler.report.checklist import Checklist
 from reconciler.resources import bind
-from reconciler.resources.job_now import Submission
-from reconciler.resources.job_overrides import data_in, with_entries, with_fields, with_inputs
-from reconciler.resources.run_lookup import job_named, services_of
-from reconciler.resources.run_watch import Watch
+from reconciler.resources.jobs.by_hand import Submission
+from reconciler.resources.jobs.overrides import data_in, with_entries, with_fields, with_inputs
+from reconciler.resources.jobs.run_lookup import job_named, services_of
+from reconciler.resources.jobs.run_watch import Watch
 from reconciler.runs import outputs
 from reconciler.runs.log_files import Source
 from reconciler.runs.logs import LogQuery, Logs

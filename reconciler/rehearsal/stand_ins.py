@@ -11,7 +11,7 @@ from reconciler.cloud.endpoints import CLOUDS
 from reconciler.profile.model import Entry, Profile
 from reconciler.profile.references import DatastorePath, parse_asset_reference, parse_datastore_path
 from reconciler.resources import built_in
-from reconciler.resources.job_overrides import data_in, with_fields, with_parts_edited
+from reconciler.resources.jobs.overrides import data_in, with_fields, with_parts_edited
 from reconciler.sync.store import joined
 
 PLAIN_ENVIRONMENT = {"image": "python:3.11"}

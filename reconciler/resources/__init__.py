@@ -11,17 +11,17 @@ from reconciler.resources.compute import Cluster
 from reconciler.resources.connection import Connection
 from reconciler.resources.data import DataAsset
 from reconciler.resources.datastore import Datastore
-from reconciler.resources.datastores import record_blob
 from reconciler.resources.environment import Environment
-from reconciler.resources.job import Job
+from reconciler.resources.jobs.job import Job
 from reconciler.resources.resource_group import ResourceGroup
 from reconciler.resources.role import Role
 from reconciler.resources.schedule import Schedule
 from reconciler.resources.scope import Kind, Scope
 from reconciler.resources.secret import Secret
 from reconciler.resources.storage_account import StorageAccount
-from reconciler.resources.upload import Upload
-from reconciler.resources.url_upload import UrlUpload
+from reconciler.resources.stores import record_blob
+from reconciler.resources.uploads.from_url import UrlUpload
+from reconciler.resources.uploads.upload import Upload
 from reconciler.resources.volumes import Container, Share
 from reconciler.resources.workspace import Workspace
 

@@ -2,9 +2,10 @@
 
 from reconciler.cloud.arm import Ref
 from reconciler.errors import AccessDenied, ReconcileError
+from reconciler.resources.companions import STORAGE_API_VERSION
 from reconciler.resources.scope import WORKSPACE, Scope
 from reconciler.resources.storage_account import ACCOUNTS, StorageAccount
-from reconciler.resources.workspace import STORAGE_API_VERSION, Workspace
+from reconciler.resources.workspace import Workspace
 
 
 class UnknownAccount(ReconcileError):

@@ -12,9 +12,9 @@ from reconciler.engine.resource import Decision
 from reconciler.engine.values import FieldChange
 from reconciler.profile.references import DatastorePath, parse_asset_reference
 from reconciler.resources.arm_resource import ArmResource
-from reconciler.resources.datastores import Datastores
 from reconciler.resources.local_content import staged_folder, staging_store
 from reconciler.resources.scope import Scope
+from reconciler.resources.stores import Datastores
 from reconciler.sync.compare import compare
 from reconciler.sync.store import list_folder
 from reconciler.sync.tree import Tree

@@ -12,11 +12,11 @@ from reconciler.errors import AccessDenied
 from reconciler.profile.references import DatastorePath, find_datastore_path, parse_datastore_path
 from reconciler.resources.asset import Asset, asset_ref
 from reconciler.resources.codecs import CASELESS
-from reconciler.resources.datastores import Datastores
 from reconciler.resources.digests import digest_of_content
 from reconciler.resources.local_content import data_tree, display_path, stage, staged_uri, staging_store
-from reconciler.resources.provenance import contents_of, uploads_behind
-from reconciler.resources.upload import Upload
+from reconciler.resources.stores import Datastores
+from reconciler.resources.uploads.provenance import contents_of, uploads_behind
+from reconciler.resources.uploads.upload import Upload
 from reconciler.sync.tree import Tree
 
 _CONTENT = "properties.properties.reconcile_content"

@@ -16,10 +16,10 @@ from reconciler.profile.model import Entry
 from reconciler.profile.references import DatastorePath
 from reconciler.resources.asset import Asset
 from reconciler.resources.codecs import choice
-from reconciler.resources.datastores import Datastores
 from reconciler.resources.digests import digest_of_content
 from reconciler.resources.local_content import Snapshot, stage, staged_folder, staging_store
 from reconciler.resources.scope import WORKSPACE, Scope
+from reconciler.resources.stores import Datastores
 
 _ANONYMOUS = "CliV2AnonymousEnvironment"
 _CONTEXT, _INFERENCE = "build.path", "inference_config"

@@ -11,8 +11,8 @@ from reconciler.engine.resource import Progress
 from reconciler.errors import ReconcileError
 from reconciler.profile.model import Profile
 from reconciler.resources.built_in import WORKSPACE_STORE
-from reconciler.resources.datastores import Datastores
 from reconciler.resources.scope import Scope
+from reconciler.resources.stores import Datastores
 from reconciler.sync.transfer import send_missing
 from reconciler.sync.tree import Tree
 from reconciler.sync.walk import Filter, select_code, select_data

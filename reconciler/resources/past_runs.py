@@ -13,7 +13,7 @@ from reconciler.profile.references import DatastorePath, find_datastore_path, pa
 from reconciler.resources.fingerprint import joined_property, mark, split_property
 from reconciler.resources.scope import Scope
 
-_PROFILE, _JOB, _DATA = "reconcile.profile", "reconcile.job", "reconcile.data"
+PROFILE_LABEL, JOB_LABEL, _DATA = "reconcile.profile", "reconcile.job", "reconcile.data"
 _SCHEDULE = "reconcile.schedule"
 _DATA_VERSION = re.compile(r"/data/[^/]+/versions/[^/]+$")
 
@@ -25,19 +25,23 @@ class PastRuns:
     def labels(self, job: Entry, digests: Mapping[str, str]) -> dict[str, str]:
         """The properties for a new run. `digests` are those of its uploads, by their keys in the record."""
         data = json.dumps({mark(key): digest for key, digest in digests.items()}, separators=(",", ":"))
-        return {_PROFILE: self._scope.profile.name, _JOB: self._lineage(job), **split_property(_DATA, data, most=2)}
+        return {
+            PROFILE_LABEL: self._scope.profile.name,
+            JOB_LABEL: self.lineage(job),
+            **split_property(_DATA, data, most=2),
+        }
 
     def labels_of_firings(self, schedule: Entry) -> dict[str, str]:
         """A firing is the profile's run, but not one that a job's `on_running` may cancel or wait for."""
-        return {_PROFILE: self._scope.profile.name, _SCHEDULE: schedule.name}
+        return {PROFILE_LABEL: self._scope.profile.name, _SCHEDULE: schedule.name}
 
     def of_job(self, job: Entry) -> list[Run]:
         """The latest ones, whatever their content, newest first."""
-        return self._recent(_JOB, self._lineage(job))
+        return self._recent(JOB_LABEL, self.lineage(job))
 
     def unfinished(self) -> list[tuple[Run, Entry | None]]:
         """With the job that each belongs to, unless the profile has dropped it."""
-        jobs = {self._lineage(job): job for job in self._scope.profile.section("jobs")}
+        jobs = {self.lineage(job): job for job in self._scope.profile.section("jobs")}
         # A busy job's runs can push a quiet one's off the profile's first pages.
         runs = [*self._of_profile(), *(run for job in jobs.values() for run in self.of_job(job))]
         going = {run.name: run for run in runs if not run.ended}
@@ -46,7 +50,7 @@ class PastRuns:
             it.name: profile.entries.get(f"jobs.{it.fields.get('job')}") for it in profile.section("schedules")
         }
         return [
-            (run, jobs.get(run.properties.get(_JOB, "")) or scheduled.get(run.properties.get(_SCHEDULE, "")))
+            (run, jobs.get(run.properties.get(JOB_LABEL, "")) or scheduled.get(run.properties.get(_SCHEDULE, "")))
             for run in going.values()
         ]
 
@@ -69,10 +73,10 @@ class PastRuns:
         return [path for path in map(find_datastore_path, uris) if path]
 
     def _of_profile(self) -> list[Run]:
-        return self._recent(_PROFILE, self._scope.profile.name)
+        return self._recent(PROFILE_LABEL, self._scope.profile.name)
 
     def _recent(self, key: str, value: str) -> list[Run]:
         return self._scope.shared.get((key, value), lambda: self._scope.jobs.recent(key, value))
 
-    def _lineage(self, job: Entry) -> str:
+    def lineage(self, job: Entry) -> str:
         return f"{self._scope.profile.name}.{job.name}"

@@ -18,11 +18,11 @@ from reconciler.profile.model import Entry
 from reconciler.profile.timetable import most_firings_in_a_month, next_firings
 from reconciler.resources.arm_resource import ArmResource
 from reconciler.resources.digests import digest_of_content
-from reconciler.resources.job_content import COSMETIC, JobContent
-from reconciler.resources.job_references import check_references
+from reconciler.resources.jobs.content import COSMETIC, JobContent
+from reconciler.resources.jobs.references import check_references
+from reconciler.resources.jobs.workloads import Start, Workload
 from reconciler.resources.past_runs import PastRuns
 from reconciler.resources.scope import Scope
-from reconciler.resources.workloads import Start, Workload
 
 _CONTENT, _ACTION = "properties.properties.reconcile_content", "properties.action"
 _START = "properties.trigger.startTime"

@@ -11,8 +11,8 @@ from reconciler.engine.resource import Decision
 from reconciler.errors import AccessDenied
 from reconciler.resources.arm_resource import ArmResource
 from reconciler.resources.codecs import CASELESS, REGION
+from reconciler.resources.companions import SAFE_STORAGE, STORAGE_API_VERSION
 from reconciler.resources.scope import RESOURCE_GROUP, group_ref
-from reconciler.resources.workspace import SAFE_STORAGE, STORAGE_API_VERSION
 
 ACCOUNTS = "providers/Microsoft.Storage/storageAccounts"
 

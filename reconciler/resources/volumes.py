@@ -8,7 +8,7 @@ from reconciler.engine.fields import Field, Json
 from reconciler.resources.accounts import Account
 from reconciler.resources.arm_resource import ArmResource
 from reconciler.resources.codecs import CASELESS
-from reconciler.resources.workspace import STORAGE_API_VERSION
+from reconciler.resources.companions import STORAGE_API_VERSION
 
 
 class StorageVolume(ArmResource):

@@ -15,11 +15,11 @@ from reconciler.engine.lifecycle import OWNER_MARK, Managed
 from reconciler.errors import AccessDenied
 from reconciler.resources import built_in
 from reconciler.resources.arm_resource import ArmResource
+from reconciler.resources.companions import Companions
 from reconciler.resources.compute import Cluster, running_nodes
 from reconciler.resources.connection import Connection
 from reconciler.resources.datastore import Datastore
-from reconciler.resources.datastores import RECORDS, own_store
-from reconciler.resources.job import Job
+from reconciler.resources.jobs.job import Job
 from reconciler.resources.past_runs import PastRuns
 from reconciler.resources.removal.targets import Assignment, Companion, Versions, identity, named
 from reconciler.resources.resource_group import ResourceGroup
@@ -27,6 +27,7 @@ from reconciler.resources.schedule import Schedule
 from reconciler.resources.scope import Scope
 from reconciler.resources.secret import Secret
 from reconciler.resources.storage_account import StorageAccount
+from reconciler.resources.stores import RECORDS, own_store
 from reconciler.resources.volumes import Container, Share, StorageVolume
 from reconciler.resources.workspace import Workspace
 from reconciler.wording import counted
@@ -127,7 +128,6 @@ class Occupancy:
             yield from (Occupant(f"the {noun} {name}") for name in names if not built_in.is_asset(f"{noun}s", name))
 
     def _in_companion(self, companion: Companion) -> Iterator[Occupant]:
-        (workspace,) = self._scope.all(Workspace)
         if companion.entry.key == "storage_account":
             yield from self._in_account(companion.ref)
             return
@@ -139,7 +139,7 @@ class Occupancy:
             yield from (Occupant(f"the {secret.label}", identity(secret)) for secret in secrets)
             yield from (Occupant(f"the key {key['name']}") for key in self._listed(companion.ref.child("keys")))
         elif companion.entry.key == "log_analytics" and self._arm.get(
-            it := workspace.companion("application_insights")
+            it := Companions(self._scope).ref("application_insights")
         ):
             yield Occupant("the workspace's insights", it.id.lower())
 

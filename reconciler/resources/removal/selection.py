@@ -9,6 +9,7 @@ from reconciler.engine.record import Note
 from reconciler.errors import AccessDenied, ReconcileError
 from reconciler.profile.model import Entry
 from reconciler.resources.arm_resource import ArmResource
+from reconciler.resources.companions import COMPANIONS
 from reconciler.resources.removal.occupants import MARKED_IN_WORKSPACE, Occupancy
 from reconciler.resources.removal.removal import Clearance, Removal
 from reconciler.resources.removal.targets import REMOVABLE, identity, named, target
@@ -18,10 +19,9 @@ from reconciler.resources.scope import RESOURCE_GROUP, WORKSPACE, Scope
 from reconciler.resources.workspace import Workspace
 from reconciler.wording import listed
 
-_COMPANIONS = ("storage_account", "key_vault", "application_insights", "log_analytics")
 # After the other kinds. From the roles on, the record may be out of reach or gone.
 _OWN_ACCOUNT = "the workspace's account"
-_LAST = (Role.section, WORKSPACE, _OWN_ACCOUNT, *(f"{WORKSPACE}.{name}" for name in _COMPANIONS), RESOURCE_GROUP)
+_LAST = (Role.section, WORKSPACE, _OWN_ACCOUNT, *(f"{WORKSPACE}.{name}" for name in COMPANIONS), RESOURCE_GROUP)
 _ORDER = (*(section for section in REMOVABLE if section not in _LAST), *_LAST)
 
 
@@ -78,7 +78,7 @@ class _Selection:
                 self._add(resource, resource.record_key, resource.entry)
             elif where := resource.enlist({}).get("entry"):
                 self._add(target(self._scope, resource.section, where), resource.record_key, resource.entry)
-        for name in () if self._workspace.entry.existing else _COMPANIONS:
+        for name in () if self._workspace.entry.existing else COMPANIONS:
             self._add(named(self._scope, WORKSPACE, name), self._workspace.record_key, self._workspace.entry)
 
     def add_dropped(self, notes: dict[str, Note]) -> None:

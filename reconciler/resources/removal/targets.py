@@ -13,11 +13,11 @@ from reconciler.profile.model import Entry
 from reconciler.resources import KINDS
 from reconciler.resources.arm_resource import ArmResource
 from reconciler.resources.asset import Asset, asset_ref
+from reconciler.resources.companions import Companions
 from reconciler.resources.data import DataAsset
 from reconciler.resources.environment import Environment
 from reconciler.resources.role import ROLES_API_VERSION, Role, marks_in
 from reconciler.resources.scope import RESOURCE_GROUP, WORKSPACE, Kind, Scope
-from reconciler.resources.workspace import Workspace
 
 
 class Assignment(ArmResource):
@@ -93,8 +93,7 @@ class Companion(ArmResource):
 
     @property
     def ref(self) -> Ref:
-        (workspace,) = self.scope.all(Workspace)
-        return workspace.companion(str(self.entry.key))
+        return Companions(self.scope).ref(str(self.entry.key))
 
     @property
     def label(self) -> str:

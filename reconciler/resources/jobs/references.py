@@ -10,11 +10,11 @@ from reconciler.profile.references import parse_asset_reference
 from reconciler.resources.asset import asset_ref
 from reconciler.resources.compute import Cluster, cluster_ref, most_nodes
 from reconciler.resources.data import DataAsset
-from reconciler.resources.datastores import Datastores
 from reconciler.resources.environment import Environment
-from reconciler.resources.job_content import JobContent
-from reconciler.resources.job_part import JobPart
+from reconciler.resources.jobs.content import JobContent
+from reconciler.resources.jobs.part import JobPart
 from reconciler.resources.scope import Scope
+from reconciler.resources.stores import Datastores
 from reconciler.sync.tree import Tree
 from reconciler.wording import counted
 

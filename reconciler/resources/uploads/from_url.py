@@ -18,8 +18,8 @@ from reconciler.errors import AccessDenied, ReconcileError
 from reconciler.masking import URL_SECRET
 from reconciler.profile.references import DatastorePath, file_name_of
 from reconciler.resources.digests import digest_of_content
-from reconciler.resources.readers import spare_running_jobs
-from reconciler.resources.upload import Upload
+from reconciler.resources.uploads.readers import spare_running_jobs
+from reconciler.resources.uploads.upload import Upload
 from reconciler.sync.archive import extract
 from reconciler.sync.cache import cache_folder
 from reconciler.sync.store import joined

@@ -14,12 +14,12 @@ from reconciler.profile.model import Entry
 from reconciler.profile.references import DatastorePath
 from reconciler.resources import built_in
 from reconciler.resources.datastore import Datastore
-from reconciler.resources.datastores import Datastores
 from reconciler.resources.local_content import data_tree, display_path
 from reconciler.resources.past_runs import PastRuns
-from reconciler.resources.readers import spare_running_jobs
 from reconciler.resources.scope import Kind, Scope
-from reconciler.resources.upload_manifest import ManifestBlob
+from reconciler.resources.stores import Datastores
+from reconciler.resources.uploads.manifest import ManifestBlob
+from reconciler.resources.uploads.readers import spare_running_jobs
 from reconciler.sync import names
 from reconciler.sync.manifest import Manifest
 from reconciler.sync.mirror import Mirror, Survey

@@ -1,9 +1,9 @@
 """Which of the profile's uploads fill a path in a datastore."""
 
 from reconciler.profile.references import DatastorePath
-from reconciler.resources.datastores import Datastores
 from reconciler.resources.scope import Scope
-from reconciler.resources.upload import Upload
+from reconciler.resources.stores import Datastores
+from reconciler.resources.uploads.upload import Upload
 
 
 def uploads_behind(scope: Scope, path: DatastorePath) -> list[Upload]:

@@ -12,16 +12,16 @@ from reconciler.masking import Masker
 from reconciler.profile.model import Entry
 from reconciler.resources.built_in import WORKSPACE_STORE
 from reconciler.resources.compute import Cluster
-from reconciler.resources.data_trigger import DataTrigger
-from reconciler.resources.datastores import Datastores
 from reconciler.resources.digests import digest_of_content
 from reconciler.resources.fingerprint import Fingerprint
-from reconciler.resources.job_part import JobPart
-from reconciler.resources.provenance import contents_of
+from reconciler.resources.jobs.data_trigger import DataTrigger
+from reconciler.resources.jobs.part import JobPart
+from reconciler.resources.jobs.step_reuse import StepReuse
 from reconciler.resources.role import Role
 from reconciler.resources.scope import WORKSPACE, Scope, addresses
-from reconciler.resources.step_reuse import StepReuse
-from reconciler.resources.upload import Upload
+from reconciler.resources.stores import Datastores
+from reconciler.resources.uploads.provenance import contents_of
+from reconciler.resources.uploads.upload import Upload
 
 COSMETIC = ("display_name", "description", "tags")
 _OURS = ("download", "submit", "attempts", "on_running", "rerun_on", "settle")

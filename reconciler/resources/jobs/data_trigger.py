@@ -6,8 +6,8 @@ import time
 from reconciler.concurrency import once, parallel_map
 from reconciler.profile.model import Entry
 from reconciler.profile.references import DatastorePath, parse_datastore_path
-from reconciler.resources.datastores import Datastores
 from reconciler.resources.scope import Scope
+from reconciler.resources.stores import Datastores
 from reconciler.sync.store import RemoteFile
 from reconciler.sync.tree import digest_of
 

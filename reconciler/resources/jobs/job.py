@@ -9,17 +9,17 @@ from reconciler.engine.resource import Decision, Prelude, Progress
 from reconciler.engine.values import Action, Change, FieldChange, FileChanges, JobState
 from reconciler.errors import AccessDenied
 from reconciler.profile.model import Entry
-from reconciler.resources.data_trigger import DataTrigger
-from reconciler.resources.job_content import JobContent
-from reconciler.resources.job_references import check_references
-from reconciler.resources.job_runs import JobRuns
+from reconciler.resources.jobs.attempts import JobRuns
+from reconciler.resources.jobs.content import JobContent
+from reconciler.resources.jobs.data_trigger import DataTrigger
+from reconciler.resources.jobs.references import check_references
+from reconciler.resources.jobs.sweep_size import sweep_size
+from reconciler.resources.jobs.workloads import Start, Workload
 from reconciler.resources.past_runs import PastRuns
-from reconciler.resources.provenance import uploads_behind
-from reconciler.resources.readers import Reader
 from reconciler.resources.scope import Scope, addresses
-from reconciler.resources.sweep_size import sweep_size
-from reconciler.resources.upload import Upload
-from reconciler.resources.workloads import Start, Workload
+from reconciler.resources.uploads.provenance import uploads_behind
+from reconciler.resources.uploads.readers import Reader
+from reconciler.resources.uploads.upload import Upload
 from reconciler.wording import counted, listed
 
 

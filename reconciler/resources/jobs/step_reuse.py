@@ -5,10 +5,10 @@ from pathlib import Path
 
 from reconciler.engine.fields import Json
 from reconciler.profile.references import Binding, DatastorePath, bindings_in
-from reconciler.resources.datastores import Datastores
 from reconciler.resources.digests import digest_of_content
-from reconciler.resources.job_part import JobPart
-from reconciler.resources.provenance import contents_of
+from reconciler.resources.jobs.part import JobPart
+from reconciler.resources.stores import Datastores
+from reconciler.resources.uploads.provenance import contents_of
 
 _DATA_DIGEST = "RECONCILE_DATA_DIGEST"
 

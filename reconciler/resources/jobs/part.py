@@ -13,9 +13,9 @@ from reconciler.profile.references import DatastorePath, parse_datastore_path
 from reconciler.resources.data import DataAsset
 from reconciler.resources.environment import Environment
 from reconciler.resources.local_content import Snapshot, data_tree, stage, staged_uri, staging_store
-from reconciler.resources.provenance import contents_of, uploads_behind
 from reconciler.resources.scope import Scope
-from reconciler.resources.upload import Upload
+from reconciler.resources.uploads.provenance import contents_of, uploads_behind
+from reconciler.resources.uploads.upload import Upload
 from reconciler.sync.tree import Tree
 
 

@@ -11,12 +11,12 @@ from reconciler.engine.resource import Followed, Observer, Progress
 from reconciler.engine.values import Download, JobState
 from reconciler.errors import ReconcileError
 from reconciler.profile.model import Entry
-from reconciler.resources.datastores import Datastores
-from reconciler.resources.job_content import JobContent
+from reconciler.resources.jobs.content import JobContent
+from reconciler.resources.jobs.run_lookup import RunLookup, services_of
+from reconciler.resources.jobs.run_watch import Watch
 from reconciler.resources.past_runs import PastRuns
-from reconciler.resources.run_lookup import RunLookup, services_of
-from reconciler.resources.run_watch import Watch
 from reconciler.resources.scope import Scope
+from reconciler.resources.stores import Datastores
 from reconciler.runs import outputs
 from reconciler.runs.family import with_outputs
 

@@ -10,8 +10,8 @@ from reconciler.cloud.offers import Offers, Quota, VmSize
 from reconciler.engine.resource import Decision
 from reconciler.errors import ReconcileError
 from reconciler.profile.model import Entry, KeyPath
+from reconciler.resources.jobs.workloads import Demand
 from reconciler.resources.machines import Fleet, Machine
-from reconciler.resources.workloads import Demand
 from reconciler.wording import counted, listed
 
 _MORE_QUOTA = "More quota is asked for in Azure ML studio, under Quota."

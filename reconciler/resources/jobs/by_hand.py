@@ -7,12 +7,12 @@ from reconciler.engine.resource import Decision, Progress
 from reconciler.errors import Problem, ProfileError, ReconcileError
 from reconciler.profile.model import Profile
 from reconciler.resources import bind
-from reconciler.resources.appraisal import Appraisal
-from reconciler.resources.job_content import JobContent
-from reconciler.resources.job_references import check_references
-from reconciler.resources.job_runs import JobRuns
+from reconciler.resources.appraisal.appraisal import Appraisal
+from reconciler.resources.jobs.attempts import JobRuns
+from reconciler.resources.jobs.content import JobContent
+from reconciler.resources.jobs.references import check_references
+from reconciler.resources.jobs.workloads import Start, Workload
 from reconciler.resources.past_runs import PastRuns
-from reconciler.resources.workloads import Start, Workload
 from reconciler.wording import listed
 
 

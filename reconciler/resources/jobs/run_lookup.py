@@ -9,16 +9,13 @@ from reconciler.cloud.tracking import Tracking
 from reconciler.errors import ReconcileError
 from reconciler.profile.model import Entry, Profile
 from reconciler.resources.compute import cluster_ref
-from reconciler.resources.datastores import Datastores
-from reconciler.resources.past_runs import PastRuns
+from reconciler.resources.past_runs import JOB_LABEL, PROFILE_LABEL, PastRuns
 from reconciler.resources.scope import WORKSPACE, Scope
+from reconciler.resources.stores import Datastores
 from reconciler.runs import outputs
 from reconciler.runs.search import RunFilter
 from reconciler.runs.services import Services
 from reconciler.wording import listed
-
-# As `PastRuns.labels` writes them.
-_PROFILE, _JOB = "reconcile.profile", "reconcile.job"
 
 
 def services_of(scope: Scope) -> Services:
@@ -72,12 +69,14 @@ class RunLookup:
 
     def search(self, wanted: RunFilter, job: Entry | None = None, *, anyones: bool = False) -> Iterator[Run]:
         """Newest first."""
-        having = (_JOB, self._lineage(job)) if job else None if anyones else (_PROFILE, self._profile.name)
+        having = (
+            (JOB_LABEL, self._past.lineage(job)) if job else None if anyones else (PROFILE_LABEL, self._profile.name)
+        )
         return wanted.among(self._scope.jobs.pages(having))
 
     def entry_of(self, run: Run) -> Entry | None:
         jobs = self._profile.section("jobs")
-        return next((job for job in jobs if self._lineage(job) == run.properties.get(_JOB)), None)
+        return next((job for job in jobs if self._past.lineage(job) == run.properties.get(JOB_LABEL)), None)
 
     def job_of(self, run: Run) -> str | None:
         return entry.key if (entry := self.entry_of(run)) else None
@@ -94,6 +93,3 @@ class RunLookup:
             ):
                 message = f"the output {output} of {run.name} is gone: the later {later.name} wrote to the same path"
                 raise ReconcileError(message, "Put ${{name}} in the output's path, so that each run has its own.")
-
-    def _lineage(self, job: Entry) -> str:
-        return self._past.labels(job, {})[_JOB]

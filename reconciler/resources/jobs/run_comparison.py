@@ -8,8 +8,8 @@ from reconciler.engine.values import ApplyResult, JobState, Plan
 from reconciler.errors import Problem, ReconcileError
 from reconciler.profile.model import Profile
 from reconciler.resources import bind
+from reconciler.resources.jobs.run_lookup import RunLookup
 from reconciler.resources.past_runs import PastRuns
-from reconciler.resources.run_lookup import RunLookup
 from reconciler.runs.family import Family
 from reconciler.runs.services import Services
 from reconciler.runs.values import Comparison

@@ -7,9 +7,9 @@ from enum import Enum, auto
 from reconciler.errors import ReconcileError
 from reconciler.profile.model import Entry, KeyPath
 from reconciler.resources.compute import Cluster, cluster_ref, fleet_of
+from reconciler.resources.jobs.sweep_size import trial_seconds
 from reconciler.resources.machines import Fleet, Machine
 from reconciler.resources.scope import Scope
-from reconciler.resources.sweep_size import trial_seconds
 
 
 class Start(Enum):

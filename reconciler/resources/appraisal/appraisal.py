@@ -14,16 +14,16 @@ from reconciler.engine.redaction import masked
 from reconciler.engine.resource import Decision
 from reconciler.engine.values import Action, Cost, Plan
 from reconciler.errors import ReconcileError
+from reconciler.resources.appraisal.costs import Costing
+from reconciler.resources.appraisal.preflight import Preflight, Sizing
 from reconciler.resources.codecs import REGION
 from reconciler.resources.compute import Cluster, fleet_of
-from reconciler.resources.costs import Costing
-from reconciler.resources.job import Job
+from reconciler.resources.jobs.job import Job
+from reconciler.resources.jobs.workloads import Start, Workload, demands_of
 from reconciler.resources.machines import Fleet
-from reconciler.resources.preflight import Preflight, Sizing
 from reconciler.resources.removal.removal import Removal
 from reconciler.resources.schedule import Schedule
 from reconciler.resources.scope import WORKSPACE, Scope
-from reconciler.resources.workloads import Start, Workload, demands_of
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -3,8 +3,8 @@
 import hashlib
 
 from reconciler.cloud.storage_access import Volume
-from reconciler.resources.datastores import own_store
 from reconciler.resources.scope import Scope
+from reconciler.resources.stores import own_store
 
 
 class ManifestBlob:

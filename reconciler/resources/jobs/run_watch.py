@@ -8,7 +8,7 @@ from reconciler.cloud.jobs import Run
 from reconciler.engine.resource import Followed, Observer
 from reconciler.engine.values import JobState
 from reconciler.errors import Problem
-from reconciler.resources.run_lookup import services_of
+from reconciler.resources.jobs.run_lookup import services_of
 from reconciler.resources.scope import Scope
 from reconciler.runs.diagnosis import diagnose
 from reconciler.runs.follow import MAIN_LOG, Audience, Follower

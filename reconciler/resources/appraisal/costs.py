@@ -10,8 +10,8 @@ from reconciler.engine.resource import Decision
 from reconciler.engine.values import Cost
 from reconciler.errors import ReconcileError
 from reconciler.profile.model import Entry
+from reconciler.resources.jobs.workloads import Demand, Start, Workload
 from reconciler.resources.machines import Fleet, Machine
-from reconciler.resources.workloads import Demand, Start, Workload
 from reconciler.wording import counted, dollars, listed
 
 # As in Azure's own monthly prices.
