@@ -4,6 +4,7 @@ import io
 import json
 import logging
 import os
+import re
 import threading
 import warnings
 from typing import Any
@@ -20,6 +21,7 @@ from reconciler.cloud.session import Session
 from reconciler.cloud.transport import Transport
 from reconciler.errors import ReconcileError
 
+_COLOUR = re.compile(r"\x1b\[\d+m")
 _UNSENT = "never-submitted"
 # Its model classes set themselves up at first use, and fail when two threads do that at once.
 _IN_THE_SDK = threading.Lock()
@@ -91,7 +93,8 @@ def _send(session: Session, workspace: Ref, definition: Json, transport: object)
             try:
                 client.jobs.create_or_update(load_job(io.StringIO(yaml.safe_dump(definition, sort_keys=False))))
             except (MlException, ValidationError) as error:
-                raise ReconcileError(f"azure-ai-ml refused the job: {' '.join(str(error).split())[:600]}") from None
+                words = " ".join(_COLOUR.sub("", str(error)).split())
+                raise ReconcileError(f"azure-ai-ml refused the job: {words[:600]}") from None
     except Refused as refused:
         if refused.status == 403 and refused.code != "RequestDisallowedByPolicy":
             raise management_denial(refused, "PUT", path, session.principal) from None

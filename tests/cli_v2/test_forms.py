@@ -7,6 +7,7 @@ from tests.cli_v2 import corpus
 from tests.support.project import IMAGE, WORKSPACE, messages
 
 JOB = {"command": "ls", "environment": {"image": IMAGE}}
+READER = JOB | {"inputs": {"a": {"type": "uri_folder"}}}
 CLUSTERS = "/subscriptions/s/resourceGroups/g/providers/Microsoft.MachineLearningServices/workspaces"
 RULE = {"name": "pypi", "type": "fqdn", "destination": "pypi.org"}
 
@@ -43,6 +44,12 @@ def including(*paths, **more):
             "jobs",
             pipeline({"n": {"path": "."}}, resources={"instance_count": "${{parent.inputs.n}}"}),
             ["jobs.one.resources.instance_count is bound to n, which is not a literal input of the pipeline"],
+            [],
+        ),
+        (
+            "jobs",
+            {"type": "pipeline", "jobs": {"one": {"component": READER, "inputs": {"a": "./data"}}}},
+            ["jobs.one: the component takes data as a, not text"],
             [],
         ),
         ("jobs", including("a.zip", code="."), ["jobs.one.component: additional_includes cannot zip a folder"], []),

@@ -7,7 +7,9 @@ from reconciler.profile.draft import Draft
 from reconciler.profile.findings import quoted, suggest
 from reconciler.profile.model import Entry, KeyPath
 from reconciler.profile.references import Binding, bindings_in
+from reconciler.profile.scalars import is_uri
 
+_LITERAL_TYPES = ("string", "integer", "number", "boolean")
 _FORMS = "Write ${{parent.inputs.NAME}} or ${{parent.jobs.STEP.outputs.NAME}}."
 
 
@@ -85,6 +87,11 @@ class _Pipeline:
         for port, spec in component.get("inputs", {}).items():
             if port not in given and "default" not in spec and not spec.get("optional"):
                 self._draft.error(step, ("inputs",), f"the component needs the input {port}", "Give it under inputs.")
+            text = step.fields.get("inputs", {}).get(port)
+            # azure-ai-ml would upload it from the working directory, and no fingerprint would know its content.
+            if spec["type"] not in _LITERAL_TYPES and isinstance(text, str) and not is_uri(text):
+                hint = f"Write `{port}: {{type: {spec['type'].replace('path', 'uri_folder')}, path: PATH}}`."
+                self._draft.error(step, ("inputs", port), f"the component takes data as {port}, not text", hint)
 
     def _check_order(self) -> None:
         try:
