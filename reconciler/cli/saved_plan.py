@@ -15,6 +15,7 @@ from reconciler.engine.redaction import masked
 from reconciler.engine.review import Review
 from reconciler.engine.values import Action, Change, FieldChange, FileChanges
 from reconciler.errors import Position, Problem, ProfileError, ReconcileError
+from reconciler.masking import MASK
 from reconciler.operation import Operation
 from reconciler.plan_file import FORMAT_KEY, is_saved_plan
 from reconciler.profile import Profile
@@ -172,8 +173,17 @@ def _differences(path: str, before: Any, after: Any) -> Iterator[tuple[str, Any,
     if isinstance(before, dict) and isinstance(after, dict):
         for key in {**after, **before}:
             yield from _differences(f"{path}.{key}" if path else key, before.get(key), after.get(key))
-    elif before != after:
+    elif not _could_be(before, after):
         yield path, before, after
+
+
+def _could_be(reviewed: Any, present: Any) -> bool:
+    """A pull request's plan masks more than an apply does, and the reviewer saw only the mask."""
+    if isinstance(reviewed, str) and isinstance(present, str) and MASK in reviewed:
+        first, *middle, last = reviewed.split(MASK)
+        rest = present.removeprefix(first).removesuffix(last)
+        return present.startswith(first) and present.endswith(last) and all(part in rest for part in middle)
+    return bool(reviewed == present)
 
 
 def _located(profile: Profile, path: str, before: Any, after: Any) -> Problem:

@@ -14,6 +14,9 @@ from reconciler.sync.tree import Paths
 from reconciler.untrusted import is_out_of_bounds, repository_of
 from reconciler.wording import listed
 
+# Looking at a folder in Finder or Explorer must not start a training.
+_NEVER = (".git", ".DS_Store", "Thumbs.db", "desktop.ini")
+
 
 class Filter:
     """An entry's own `include` and `exclude`, written like .gitignore lines."""
@@ -44,7 +47,7 @@ class Selection:
 
 def select_data(source: Path, only: Filter) -> Selection:
     """Git's rules do not apply: data is usually git-ignored on purpose."""
-    return _Walk(only, (AML_IGNORE,), {".git", AML_IGNORE}).run(source, source)
+    return _Walk(only, (AML_IGNORE,), {*_NEVER, AML_IGNORE}).run(source, source)
 
 
 def select_code(source: Path, only: Filter, profile: Path, leave_out: Collection[Path]) -> Selection:
@@ -53,7 +56,7 @@ def select_code(source: Path, only: Filter, profile: Path, leave_out: Collection
     repository = repository_of(source)
     project = repository or _common_folder(profile.resolve().parent, source)
     left_out = {str(path.resolve()) for path in leave_out}
-    walk = _Walk(only, (GIT_IGNORE, AML_IGNORE), {".git", "__pycache__"}, left_out, project)
+    walk = _Walk(only, (GIT_IGNORE, AML_IGNORE), {*_NEVER, GIT_IGNORE, AML_IGNORE, "__pycache__"}, left_out, project)
     selection = walk.run(source, repository or _top_without_git(source))
     BLOB.check(selection.paths)
     return selection

@@ -126,6 +126,7 @@ def test_the_snapshot_follows_gits_rules_and_an_ignored_secret_never_leaves(proj
             "src/.amlignore": "notes.md\n!tiny.ckpt\n",
             "src/notes.md": "notes",
             "src/tiny.ckpt": "tiny",
+            "src/pkg/.DS_Store": "",
             "src/.gitignore": "local.cfg\n",
             "src/local.cfg": "mine",
             "src/pkg/__init__.py": "",
@@ -137,7 +138,7 @@ def test_the_snapshot_follows_gits_rules_and_an_ignored_secret_never_leaves(proj
 
     plan = project.converge("--verbose")
 
-    expected = [".amlignore", ".gitignore", "pkg/.gitignore", "pkg/__init__.py", "tiny.ckpt"]
+    expected = ["pkg/__init__.py", "tiny.ckpt"]
     assert plan["changes"][-1]["files"]["names"]["added"] == [f"src/{name}" for name in expected]
     assert sorted(project.read("src/out")["files"].split()) == [f"./{name}" for name in expected]
     assert messages(plan["warnings"]) == [

@@ -208,3 +208,15 @@ def test_what_only_looks_different_to_a_reader_is_neither_drift_nor_a_departure(
     assert "roles.mine" not in actions(project.plan("--out", "plan.json"))
     project.login = sandbox
     assert apply_saved(project)["changes"] == []
+
+
+def test_what_only_a_pull_request_masks_is_no_change_unless_the_job_is_another(project):
+    project.declare(jobs={"train": {"environment_variables": {"REGION": "in ${env.REGION}"}}})
+    project.variables = {"REGION": "the-north", "RECONCILE_UNTRUSTED": "1"}
+    planned = project.plan("--out", "plan.json")
+    assert "the-north" not in (project.root / "plan.json").read_text()
+
+    project.variables = {"REGION": "the-south"}
+    assert refusals(project)[0][1].endswith(f"and the plan showed {planned['jobs'][0]['name']}")
+    project.variables = {"REGION": "the-north"}
+    assert apply_saved(project)["changes"] == planned["changes"]

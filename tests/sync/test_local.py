@@ -164,6 +164,7 @@ def test_code_is_chosen_as_git_chooses_it(tmp_path):
     subprocess.run(["git", "init", "-q"], cwd=tmp_path, env=env, check=True)
     command = ["git", "ls-files", "-z", "--others", "--exclude-per-directory=.gitignore"]
     by_git = set(subprocess.check_output(command, cwd=tmp_path, env=env).decode().split("\0")[:-1])
+    by_git -= {name for name in by_git if name.endswith("/.gitignore")}
 
     ours = set(select_code(tmp_path, Filter(), tmp_path / "profile.yaml", []).paths)
 
