@@ -1,0 +1,168 @@
+"""What the manual and `--help` tell a user to type still works."""
+
+import json
+import re
+import shlex
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from reconciler import load_profile
+from reconciler.cli import cli, run
+from tests.importing.test_legacy import LEGACY
+from tests.manual.references import commands, examples
+from tests.support.project import CHECKOUT, merged
+
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+FLAGS = {
+    it.command_path.removeprefix("reconcile "): {flag for p in it.command.get_params(it) for flag in p.opts}
+    for it in commands()
+}
+# Code in the manual that only looks like a command or a flag of ours.
+NOT_OURS = {"--api-key VALUE", "--key-file", "--faults interrupt", "--together N", "reconcile cache 2"}
+
+# The project that the examples take for granted.
+PROFILE = """\
+version: 1
+name: vision
+vars: {stage: dev, workspace: a, group: b}
+workspace: {name: mlw-vision, resource_group: rg-vision, location: westeurope, tags: {stage: "${var.stage}"}}
+compute:
+  gpu: {size: Standard_NC24ads_A100_v4, max_instances: 1}
+environments:
+  train: {image: "python:3.11"}
+jobs:
+  train:
+    command: echo ${{inputs.lr}} ${{inputs.epochs}} | tee ${{outputs.model}}/model
+    environment: train
+    compute: gpu
+    distribution: {type: pytorch, process_count_per_instance: 4}
+    inputs: {lr: 0.01, epochs: 10}
+    outputs: {model: {type: uri_folder}}
+    limits: {timeout: 1h}
+overlays:
+  prod: {}
+"""
+FILES = {
+    "profile.yaml": PROFILE,
+    "src/train.py": "",
+    "data/scans/1.png": "",
+    "conda.yml": "dependencies: [python=3.11]",
+    "env/conda.yml": "dependencies: [python=3.11]",
+    "aml/cluster.yml": "{name: gpu, type: amlcompute, size: Standard_NC6s_v3}",
+    "job-profile.json": json.dumps(LEGACY),
+    "my_script.py": "",
+    "my_azure_script.py": "",
+}
+
+
+def blocks(language):
+    return [(page, text) for page in PAGES for kind, text in FENCE.findall(page.read_text("utf-8")) if kind == language]
+
+
+def prose(page):
+    return FENCE.sub("", page.read_text("utf-8"))
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in FILES.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    return tmp_path
+
+
+def documented_commands():
+    """Each once. Last come those that remove things, or give the job of this name another content."""
+    lines = [line for _, text in blocks("sh") for line in text.replace("\\\n", "").splitlines()]
+    lines += [line for context in commands() for line in examples(context.command)]
+    found = dict.fromkeys(tuple(shlex.split(line, comments=True)) for line in lines if line.startswith("reconcile "))
+    return sorted(found, key=lambda words: [word in words for word in ("reset", "destroy", "vision/profile.yaml")])
+
+
+def test_each_command_in_the_manual_and_in_the_help_runs(folder, portal, monkeypatch, capsys):
+    shutil.copytree(CHECKOUT / "profiles", "profiles", ignore=shutil.ignore_patterns("out"))
+    monkeypatch.setenv("RECONCILE_SANDBOX", "1")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    monkeypatch.setattr(signal, "signal", lambda *_: None)  # `sandbox exec` would take over this process's Ctrl-C.
+    assert run(["apply", "profile.yaml"]) == 0
+    portal.workspace = portal.workspace.replace("-test", "-vision")
+    config = {"workspace_name": "mlw-vision", "resource_group": "rg-vision"}
+    Path("config.json").write_text(json.dumps(config | {"subscription_id": portal.sandbox.subscription_id}))
+    portal.start_job("brave_lemon_7x1k", "true")
+
+    failures = ""
+    for _, *words in documented_commands():
+        capsys.readouterr()
+        if words[0] in ("apply", "destroy"):  # In place of the answer on a terminal.
+            words.insert(1, "--yes")
+        if words[0] == "import":  # It writes the profile.
+            Path("profile.yaml").unlink()
+        if run(words[: words.index(">")] if ">" in words else words) != 0:
+            failures += f"$ reconcile {shlex.join(words)}\n{capsys.readouterr().err}"
+        Path("profile.yaml").write_text(PROFILE)
+
+    assert not failures, failures
+    assert {words[1] for words in documented_commands()} == set(cli.commands)
+
+
+def test_the_python_example_runs(folder, sandbox, capsys):
+    Path("profile.yaml").write_text(PROFILE.replace("    limits:", "    submit: manual\n    limits:"))
+    (code,) = [text for page, text in blocks("python") if page.name == "commands.md"]
+    with pytest.raises(SystemExit, match="0"):
+        exec(code, {})
+    assert "compute.gpu create" in capsys.readouterr().out
+
+
+def test_each_profile_and_part_of_one_is_valid(folder, monkeypatch):
+    base = merged(yaml.safe_load(PROFILE), {"datastores": {"images": {"container_name": "images"}}})
+    for _, text in blocks("yaml"):
+        for name in re.findall(r"\$\{env\.(\w+)\}", text):
+            monkeypatch.setenv(name, "a-value-for-this")
+        text = re.sub("[0-9a-f]+…", "0" * 63 + "a", text)
+        shown = yaml.safe_load(text)
+        Path("profile.yaml").write_text(text if "version" in shown else yaml.safe_dump(merged(base, shown)))
+        variables = dict.fromkeys(set(re.findall(r"\$\{var\.(\w+)\}", text)) - set(shown.get("vars", ())), "given")
+        for overlays in ([], *([name] for name in shown.get("overlays", ()))):
+            load_profile("profile.yaml", overlays=overlays, variables=variables)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_flags_targets_and_links_that_a_page_names_exist(page):
+    anywhere = set().union(*FLAGS.values(), {"--version"})
+    targets = re.findall(r"^([\w-]+):", (CHECKOUT / "Makefile").read_text(), re.MULTILINE)
+    unknown = [
+        name
+        for name in re.findall(r"(?m)(?:^|`)make ([\w-]+)(?:`| +#|$)", page.read_text("utf-8"))
+        if name not in targets
+    ]
+    for span in re.findall(r"`([^`]+)`", prose(page)):
+        words = span.removeprefix("reconcile ").partition(" -- ")[0].split()
+        if span.startswith("reconcile ") and words[0].islower() and words[0] not in FLAGS.keys() | anywhere:
+            unknown.append(span)
+        elif words and (words[0] in FLAGS or words[0].startswith("--")):
+            allowed = FLAGS.get(words[0], anywhere)
+            unknown += [span for word in words if re.fullmatch(r"--[a-z-]+", word) and word not in allowed]
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", re.sub(r"`[^`]*`", "", prose(page))):
+        file, _, anchor = link.partition("#")
+        target = page.parent / file if file else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            unknown.append(link)
+    assert set(unknown) - NOT_OURS == set(), "mend the page, or add to NOT_OURS what belongs to another program"
+
+
+def anchors(page):
+    return {
+        re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in re.findall("(?m)^#+ (.*)", prose(page))
+    }
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"(?m)^\| \[.*?\]\(docs/(.*?)\)", PAGES[0].read_text("utf-8"))
+    assert sorted(listed) == [page.name for page in PAGES[1:]]
