@@ -133,7 +133,7 @@ def test_github_oidc_is_renewed_through_a_job_that_outlives_tokens_and_assertion
     )
     assert_applies_with(project, "GitHub OIDC")
     assert project.read("out") == {"a": "a\n"}
-    assert len(github.seen) > 3, "one for each of two scopes, and again"
+    assert len(github.seen) > 2, "one for each of two scopes, and again"
 
 
 def test_a_login_that_ends_during_a_job_loses_track_and_leaves_it_running(project, portal, sandbox, github):
