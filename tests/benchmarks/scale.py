@@ -63,15 +63,13 @@ def report(label, project, command, *flags, rounds=ROUNDS):
     costs, sandbox = [], project.sandbox
     sandbox.configure(rate_limits=True)
     for _ in range(rounds):
-        if len(sandbox.requests()) > 100:
-            time.sleep(REFILL_SECONDS)
+        time.sleep(min(len(sandbox.requests()) / 10, REFILL_SECONDS))  # A command cannot know what the last one used.
         sandbox.clear_requests()
         costs.append(measure([*RECONCILE, command, project.path, "--sandbox", *flags], os.environ)[0])
     cost, requests = median(costs), sandbox.requests()
     throttled = sum(request.status == 429 for request in requests)
     print(
-        f"{label:44} {cost.wall:6.1f} s {cost.cpu:5.1f} s CPU {cost.megabytes:4.0f} MB"
-        f" {len(requests):5,} requests, {throttled} throttled",
+        f"{label:44} {cost.wall:6.1f} s {cost.cpu:5.1f} s CPU {len(requests):5,} requests, {throttled} throttled",
         flush=True,
     )
 

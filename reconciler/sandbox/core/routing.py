@@ -1,7 +1,8 @@
 """Route tables for the JSON services, and what a handler is given."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import islice
 from urllib.parse import quote, unquote, urlencode
 
 from reconciler.sandbox.core.cloud import Cloud
@@ -44,11 +45,12 @@ class Call:
             raise Refusal(400, "BadRequest", f"The query parameter {name} must be a whole number.")
         return None if text is None else int(text)
 
-    def page(self, items: Sequence[Json], size: int = 100, key: str = "value") -> Response:
+    def page(self, items: Iterable[Json], size: int = 100, key: str = "value") -> Response:
         start = self.count("$skipToken") or 0
         end = start + min(size, self.cloud.habits.page_size or size)
-        page: Json = {key: items[start:end]}
-        if end < len(items):
+        ahead = list(islice(items, start, end + 1))
+        page: Json = {key: ahead[: end - start]}
+        if len(ahead) > end - start:
             query = urlencode(self.request.query | {"$skiptoken": end}, quote_via=quote, safe="$")
             page["nextLink"] = f"https://{self.request.host}{self.request.path}?{query}"
         return json_response(page)

@@ -155,6 +155,11 @@ class Store:
             return self._select("type = ?", type.lower())
         return self._select("type = ? AND key BETWEEN ? AND ?", type.lower(), *_below(under))
 
+    def newest_first(self, type: str, *, under: str) -> Iterator[Resource]:
+        """Decodes each only when it is asked for."""
+        rows = self._rows_where("type = ? AND key BETWEEN ? AND ?", type.lower(), *_below(under))
+        return (Resource(*map(json.loads, row)) for row in reversed(rows))
+
     def having(self, type: str, property: str, value: str) -> list[Resource]:
         """Those with this value in a property. The others are never decoded."""
         return self._select(
@@ -220,10 +225,13 @@ class Store:
         return content, f"{self._contents}/{content[:2]}/{content}"
 
     def _select(self, condition: str, *values: str) -> list[Resource]:
+        return [Resource(*map(json.loads, row)) for row in self._rows_where(condition, *values)]
+
+    def _rows_where(self, condition: str, *values: str) -> list[tuple[str, str]]:
         query = f"SELECT document, private FROM resources WHERE {condition} ORDER BY rowid"
         if (rows := self._rows.get((condition, *values))) is None:
             rows = self._rows[condition, *values] = self.database.execute(query, values).fetchall()
-        return [Resource(*map(json.loads, row)) for row in rows]
+        return rows
 
 
 def _below(id: str) -> tuple[str, str]:

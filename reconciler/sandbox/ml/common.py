@@ -77,7 +77,12 @@ def account_of(store: Store, workspace: Resource) -> Resource:
 
 
 def in_view(call: Call, found: list[Resource]) -> list[Resource]:
+    shown = archived_in_view(call)
+    return [resource for resource in found if resource.properties["isArchived"] in shown]
+
+
+def archived_in_view(call: Call) -> list[bool]:
     view = call.request.query.get("listviewtype", "ActiveOnly")
     if not (shown := {"activeonly": [False], "archivedonly": [True], "all": [False, True]}.get(view.lower())):
         raise user_error(400, f"The listViewType {view} is not valid.")
-    return [resource for resource in found if resource.properties["isArchived"] in shown]
+    return shown

@@ -100,18 +100,25 @@ def get_job(call: Call) -> Response:
 
 @routes.on("GET", f"{WORKSPACE}/jobs", query="listViewType jobType tag properties scheduled scheduleId")
 def list_jobs(call: Call) -> Response:
-    query = call.request.query
-    found = common.in_view(call, common.children(call, runs.JOB_TYPE))
-    if kind := query.get("jobtype"):
-        found = [job for job in found if job.properties["jobType"].lower() == kind.lower()]
-    if "scheduled" in query:
-        found = [job for job in found if ("schedule" in job.private) == call.request.flag("scheduled")]
-    if schedule := query.get("scheduleid"):
-        found = [job for job in found if job.private.get("schedule", "").lower() == schedule.lower()]
-    for parameter, section in (("tag", "tags"), ("properties", "properties")):
-        for term in filter(None, query.get(parameter, "").split(",")):
-            found = [job for job in found if _has(job.properties[section], term)]
-    return call.page([job.document for job in reversed(found)], 50)
+    """A page costs what lies before it, however many older jobs there are."""
+    common.require_workspace(call)
+    query, shown = call.request.query, common.archived_in_view(call)
+    kind, schedule = (query.get(name, "").lower() for name in ("jobtype", "scheduleid"))
+    scheduled = call.request.flag("scheduled") if "scheduled" in query else None
+    sections = {"tag": "tags", "properties": "properties"}
+    terms = [(sections[name], term) for name in sections for term in query.get(name, "").split(",") if term]
+
+    def is_wanted(job: Resource) -> bool:
+        return (
+            job.properties["isArchived"] in shown
+            and kind in ("", job.properties["jobType"].lower())
+            and scheduled in (None, "schedule" in job.private)
+            and schedule in ("", job.private.get("schedule", "").lower())
+            and all(_has(job.properties[section], term) for section, term in terms)
+        )
+
+    jobs = call.store.newest_first(runs.JOB_TYPE, under=call.id)
+    return call.page((job.document for job in jobs if is_wanted(job)), 50)
 
 
 @routes.on("POST", f"{JOB}/cancel")
