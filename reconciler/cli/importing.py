@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from reconciler.cli.planning import sign_in
 from reconciler.cli.run_options import auth_option
 from reconciler.errors import ReconcileError
 
 if TYPE_CHECKING:
-    from reconciler.cloud.session import Session
     from reconciler.importers.proposal import Proposal
-    from reconciler.profile import Profile
 
 
 def _profile_name(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
@@ -80,7 +79,7 @@ def import_(
         raise ReconcileError(f"{out} exists", "Name another file, or pass --force to overwrite it.")
     place = Whereabouts(workspace, resource_group, location, subscription)
     request = Request(sources, place, cloud, runs, image, name)
-    proposal = propose(request, lambda profile: _sign_in(profile, sandbox, auth))
+    proposal = propose(request, lambda profile: sign_in(profile, sandbox, auth, profile.entries["workspace"].name))
     text = profile_text(proposal, target.parent if target else Path.cwd())
     if target:
         _save(text, target, [*sources, *proposal.linked_files()], force)
@@ -94,19 +93,6 @@ def _absolute(path: Path) -> Path:
     from reconciler.profile import paths
 
     return paths.absolute(path.expanduser() if path.parts[:1] == ("~",) else path, Path.cwd())
-
-
-def _sign_in(profile: "Profile", sandbox: bool, auth: str | None) -> "Session":
-    from reconciler.cli import output
-    from reconciler.connection import open_session, wants_sandbox
-
-    in_sandbox = wants_sandbox(sandbox)
-    session = open_session(profile, in_sandbox=in_sandbox, auth=auth)
-    if in_sandbox:
-        output.announce_sandbox()
-    login = "the sandbox's own login" if in_sandbox else session.login.description
-    output.remark(f"Reading the workspace {profile.entries['workspace'].name}, with {login}.")
-    return session
 
 
 def _save(text: str, target: Path, sources: Sequence[Path], force: bool) -> None:

@@ -30,7 +30,8 @@ class Planning:
         """Reads the profile afresh each time. A plan that is to be applied waits until the lock is free."""
         with self.reporting_failure():
             profile = self.adjust(self.choice.load())
-            session = self._session or self._sign_in(profile)
+            place = f"{profile.entries['workspace'].name} in {profile.entries['resource_group'].name}"
+            session = self._session or sign_in(profile, self.choice.sandbox, self.auth, place)
             from reconciler.operation import prepare, prepare_in_turn
 
             self.reporting.connection = profile, session
@@ -54,18 +55,19 @@ class Planning:
             self.reporting.ended(Plan((), (), (), (), (), error.problems))
             raise
 
-    def _sign_in(self, profile: "Profile") -> "Session":
-        from reconciler.connection import open_session, wants_sandbox
 
-        in_sandbox = wants_sandbox(self.choice.sandbox)
-        session = open_session(profile, in_sandbox=in_sandbox, auth=self.auth)
+def sign_in(profile: "Profile", sandbox: bool, auth: str | None, place: str) -> "Session":
+    """Says which workspace is read, and as whom."""
+    from reconciler.connection import open_session, wants_sandbox
 
-        # Imported while the tokens are on their way.
-        from reconciler.cli import output
+    in_sandbox = wants_sandbox(sandbox)
+    session = open_session(profile, in_sandbox=in_sandbox, auth=auth)
 
-        if in_sandbox:
-            output.announce_sandbox()
-        login = "the sandbox's own login" if in_sandbox else session.login.description
-        place = profile.masker.text(f"{profile.entries['workspace'].name} in {profile.entries['resource_group'].name}")
-        output.remark(f"Reading the workspace {place}, with {login}.")
-        return session
+    # Imported while the tokens are on their way.
+    from reconciler.cli import output
+
+    if in_sandbox:
+        output.announce_sandbox()
+    login = "the sandbox's own login" if in_sandbox else session.login.description
+    output.remark(f"Reading the workspace {profile.masker.text(place)}, with {login}.")
+    return session

@@ -18,7 +18,7 @@ from reconciler.errors import Position, Problem, ProfileError, ReconcileError
 from reconciler.masking import MASK
 from reconciler.operation import Operation
 from reconciler.plan_file import FORMAT_KEY, is_saved_plan
-from reconciler.profile import Profile
+from reconciler.profile import Profile, paths
 from reconciler.profile.rendering import portable
 from reconciler.profile.schema import read_schema
 from reconciler.report.as_json import plan_json
@@ -41,7 +41,7 @@ def save(path: Path, choice: ProfileChoice, operation: Operation, *, in_sandbox:
     profile, review = operation.scope.profile, operation.review()
     open_variables = {name: text for name, text in choice.variables.items() if not _is_secret(text, profile)}
     origin = {
-        "paths": [_relative(profile.path, folder) for folder in (Path.cwd(), path.absolute().parent)],
+        "paths": [paths.portable(profile.path, folder) for folder in (Path.cwd(), path.absolute().parent)],
         "overlays": choice.overlays,
         "variables": {name: open_variables.get(name) for name in choice.variables},
         "sandbox": in_sandbox,
@@ -200,10 +200,3 @@ def _located(profile: Profile, path: str, before: Any, after: Any) -> Problem:
 
 def _with_remedy(problems: list[Problem]) -> list[Problem]:
     return [*problems[:-1], *(replace(last, hint=_PLAN_AGAIN) for last in problems[-1:])]
-
-
-def _relative(path: Path, folder: Path) -> str:
-    try:
-        return Path(os.path.relpath(path, folder)).as_posix()
-    except ValueError:  # On another Windows drive.
-        return path.as_posix()

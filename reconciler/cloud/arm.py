@@ -37,6 +37,11 @@ class Ref:
     id: str
     api_version: str
 
+    @property
+    def collection(self) -> "Ref":
+        """Where it is listed, at the same API version."""
+        return replace(self, id=self.id.rpartition("/")[0])
+
     def child(self, *names: str, api_version: str | None = None) -> "Ref":
         return replace(self, id="/".join([self.id, *names]), api_version=api_version or self.api_version)
 

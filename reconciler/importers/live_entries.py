@@ -56,7 +56,7 @@ class Inventory:
 
     def add_contents(self) -> None:
         scope = self._scope
-        for live in self._list("clusters", _parent(cluster_ref(scope, "any"))):
+        for live in self._list("clusters", cluster_ref(scope, "any").collection):
             self._add_cluster(live)
         for live in self._list("datastores", scope.workspace.child("datastores")):
             if not built_in.is_datastore(live["name"]):
@@ -65,7 +65,7 @@ class Inventory:
         self._add_assets("data", lambda live: entry_of(DataAsset.table, live))
 
     def add_schedules(self) -> None:
-        for live in self._list("schedules", _parent(schedule_ref(self._scope, "any")), listViewType="All"):
+        for live in self._list("schedules", schedule_ref(self._scope, "any").collection, listViewType="All"):
             self._add_schedule(live)
 
     def add_run(self, name: str) -> None:
@@ -199,7 +199,7 @@ class Inventory:
                 return error.message
 
         noun = "environments" if section == "environments" else "data assets"
-        assets = self._list(noun, _parent(asset_ref(self._scope, section, "any")))
+        assets = self._list(noun, asset_ref(self._scope, section, "any").collection)
         names = [it["name"] for it in assets if not built_in.is_asset(section, it["name"])]
         for name, live in zip(names, parallel_map(latest, names, _READS_AT_ONCE), strict=True):
             if isinstance(live, str):
@@ -239,11 +239,6 @@ class Inventory:
         if translator.left_out:
             message = f"a profile has no place for the job's {listed(list(dict.fromkeys(translator.left_out)), 8)}"
             self._proposal.warn(item, message, at=at)
-
-
-def _parent(ref: Ref) -> Ref:
-    """The collection, at the API version by which its kind reads."""
-    return Ref(ref.id.rpartition("/")[0], ref.api_version)
 
 
 def _trigger(trigger: Json) -> Json:

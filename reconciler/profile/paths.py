@@ -22,6 +22,11 @@ def relative(path: Path, folder: Path) -> str:
         return str(path)
 
 
+def portable(path: Path, folder: Path) -> str:
+    """From the folder, and spelt the same on every system."""
+    return Path(relative(path, folder)).as_posix()
+
+
 def shown(path: Path) -> str:
     """As the user would type it: from the working directory, where that is shorter."""
     return min(str(path), relative(path, Path.cwd()), key=len)

@@ -39,5 +39,5 @@ def portable(profile: Profile) -> dict[str, Any]:
 
 
 def _relative(path: Path, folder: Path) -> str:
-    text = Path(paths.relative(path, folder)).as_posix()
+    text = paths.portable(path, folder)
     return f"./{text}" if text.startswith("~") or scalars.is_uri(text) else text

@@ -1,6 +1,5 @@
 """Local folders that jobs and environments carry along, known by content."""
 
-import os
 import posixpath
 from collections.abc import Mapping
 from functools import partial
@@ -9,6 +8,7 @@ from typing import Any
 
 from reconciler.engine.resource import Progress
 from reconciler.errors import ReconcileError
+from reconciler.profile import paths
 from reconciler.profile.model import Profile
 from reconciler.resources.built_in import WORKSPACE_STORE
 from reconciler.resources.scope import Scope
@@ -61,10 +61,7 @@ class Snapshot:
 
 def display_path(profile: Profile, path: Path) -> str:
     """As the profile would write it, and so the same in every clone."""
-    try:
-        return Path(os.path.relpath(path, profile.path.absolute().parent)).as_posix()
-    except ValueError:  # On another Windows drive.
-        return path.as_posix()
+    return paths.portable(path, profile.path.absolute().parent)
 
 
 def data_tree(source: Path, only: Filter | None = None) -> Tree:

@@ -82,7 +82,7 @@ class Occupancy:
         one = named(self._scope, section, "any")
         assert isinstance(one, ArmResource)
         query = {"listViewType": "All"} if section == Schedule.section else {}
-        listed = self._listed(_collection_of(one.ref), **query)
+        listed = self._listed(one.ref.collection, **query)
         return [it for it in listed if not built_in.is_datastore(it["name"])]
 
     def _earlier_runs_of_profile(self) -> Iterator[Run]:
@@ -160,7 +160,7 @@ class Occupancy:
                     yield Occupant(f"the {volume_kind.noun} {volume['name']}", id.lower())
 
     def _workspaces_using(self, linked: Ref) -> Iterator[Occupant]:
-        nearby = _collection_of(self._scope.workspace)
+        nearby = self._scope.workspace.collection
         workspaces = self._listed(nearby)
         with suppress(AccessDenied):
             everywhere = Ref(re.sub("/resourceGroups/[^/]+", "", nearby.id), nearby.api_version)
@@ -198,7 +198,3 @@ class Occupancy:
 
     def _listed(self, collection: Ref, **query: str) -> list[Json]:
         return self._listings.get(collection.id, lambda: list(self._arm.items(collection, **query)))
-
-
-def _collection_of(member: Ref) -> Ref:
-    return Ref(member.id.rpartition("/")[0], member.api_version)
