@@ -1,9 +1,9 @@
-"""The two ways in which threads are used: many calls at once, and one call shared by many."""
+"""The ways in which threads are used: many calls at once, a call on the side, and one call shared by many."""
 
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Generic, TypeVar, cast
 
 T = TypeVar("T")
@@ -40,6 +40,18 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T], workers: int) -
         while running:
             collect()
     return [results[index] for index in range(len(results))]
+
+
+def in_background(work: Callable[[], object]) -> threading.Thread:
+    """For work that the command can do without. It ends in silence, also when Ctrl-C or a closed pipe ends it."""
+
+    def quietly() -> None:
+        with suppress(BaseException):
+            work()
+
+    thread = threading.Thread(target=quietly, daemon=True)
+    thread.start()
+    return thread
 
 
 class Memo:

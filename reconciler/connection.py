@@ -1,13 +1,14 @@
 """The one place that knows of the sandbox: it chooses the proxy and the credential, and nothing else differs."""
 
 import os
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reconciler import sandbox
+from reconciler.concurrency import in_background
 from reconciler.errors import ReconcileError
 
 if TYPE_CHECKING:
@@ -62,11 +63,7 @@ def open_session(profile: "Profile", *, in_sandbox: bool, auth: str | None) -> "
     else:
         session = Session(profile.cloud, auth, os.environ)
 
-    def fetch(scope: str) -> None:
-        with suppress(ReconcileError):  # Whoever needs the token asks again, and reports.
-            session.tokens.get_token(scope)
-
     # Both are needed soon, and can be on their way while the rest of the program loads.
     for scope in (session.cloud.management_scope, STORAGE_SCOPE):
-        threading.Thread(target=fetch, args=(scope,), daemon=True).start()
+        in_background(partial(session.tokens.get_token, scope))  # If it fails, whoever needs it asks again.
     return session

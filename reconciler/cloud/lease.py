@@ -3,13 +3,12 @@
 import threading
 import time
 import uuid
-from contextlib import suppress
 from dataclasses import dataclass
 
 from reconciler.cloud.failures import Refused
 from reconciler.cloud.storage_route import Request, Route
 from reconciler.cloud.storage_store import tolerating
-from reconciler.cloud.transport import Stopped
+from reconciler.concurrency import in_background
 from reconciler.errors import LockLost, ReconcileError
 
 _LEASE_SECONDS = 30
@@ -78,7 +77,7 @@ class Lease:
         # With an id of our own, repeating it after a lost reply is no conflict.
         self._extend("acquire", {"x-ms-proposed-lease-id": self.id, "x-ms-lease-duration": str(_LEASE_SECONDS)})
         self._transport.before_write = lambda: self.confirm(_TRUSTED_SECONDS)
-        threading.Thread(target=self._keep, daemon=True).start()
+        in_background(self._keep)
 
     def confirm(self, within_seconds: float) -> None:
         """Raises unless it is still held. Azure is asked if it has not said so within these seconds."""
@@ -94,17 +93,14 @@ class Lease:
         """It would run out soon anyway, so an end or a Ctrl-C waits only a little for this."""
         self._over.set()
         self.stop_guarding()
-        releasing = threading.Thread(target=self._give_back, daemon=True)
-        releasing.start()
-        releasing.join(_RELEASE_SECONDS)
+        in_background(lambda: self._send("release", {"x-ms-lease-id": self.id})).join(_RELEASE_SECONDS)
 
     def _age(self) -> float:
         return time.time() - self._renewed_at
 
     def _keep(self) -> None:
-        with suppress(Stopped):
-            while not self._over.wait(_RENEWAL_SECONDS) and not self._is_lost:
-                self._renew()
+        while not self._over.wait(_RENEWAL_SECONDS) and not self._is_lost:
+            self._renew()
 
     def _renew(self) -> None:
         """Azure renews one that has run out too, unless someone else has had the blob since."""
@@ -112,10 +108,6 @@ class Lease:
             self._extend("renew", {"x-ms-lease-id": self.id})
         except ReconcileError as error:
             self._is_lost |= isinstance(error, Refused) and error.status in (404, 409, 412)
-
-    def _give_back(self) -> None:
-        with suppress(ReconcileError, Stopped):
-            self._send("release", {"x-ms-lease-id": self.id})
 
     def _extend(self, action: str, headers: dict[str, str]) -> None:
         asked_at = time.time()

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
+from reconciler.concurrency import in_background
 from reconciler.engine.redaction import masked
 from reconciler.engine.resource import Observer
 from reconciler.engine.values import Change, JobState, StepResult, StepStatus
@@ -49,7 +50,7 @@ class ProgressReport(Observer):
                 yield
             return
         over = threading.Event()
-        threading.Thread(target=self._beat, args=(over,), daemon=True).start()
+        in_background(lambda: self._beat(over))
         try:
             yield
         finally:

@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 from queue import Empty, Queue
 from typing import TypeVar
 
+from reconciler.concurrency import in_background
+
 T = TypeVar("T")
 
 
@@ -31,7 +33,7 @@ def read_ahead(produce: Callable[[], Iterable[T]], most: int) -> Iterator[Iterat
                 raise entry
             yield entry[0]
 
-    threading.Thread(target=fill, daemon=True).start()
+    in_background(fill)
     try:
         yield drain()
     finally:

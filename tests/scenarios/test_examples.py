@@ -1,6 +1,7 @@
 """The profiles that ship with the project, run as a user runs them."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -122,6 +123,6 @@ def test_the_live_target_passes_in_the_sandbox_and_leaves_nothing(portal):
     done = in_sandbox(
         "make", "--directory", str(CHECKOUT), "test-live", f"BIN={Path(sys.executable).parent}", "INSTALLED="
     )
-    assert " passed" in done.stdout.splitlines()[-2], done.stdout + done.stderr
+    assert re.search(r"^=+ \d+ passed", done.stdout, re.MULTILINE), done.stdout + done.stderr
     assert done.returncode == 0
     assert portal.call("GET", f"{portal.subscription}/resourceGroups")["value"] == []

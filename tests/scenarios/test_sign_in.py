@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qs, urlsplit
 
@@ -12,6 +13,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from reconciler import load_profile
+from reconciler.connection import open_session
+from tests.support.portal import eventually
 from tests.support.project import RECONCILE, messages
 from tests.support.web import web_server
 
@@ -251,3 +255,17 @@ def test_the_sandbox_fails_closed_under_inherited_proxy_settings(project, portal
     assert done.returncode == 0, done.stderr
     assert corporate.seen == []
     assert [job["status"] for job in portal.jobs().values()] == ["Completed"]
+
+
+def test_ctrl_c_ends_the_early_requests_for_tokens_in_silence(project, sandbox, monkeypatch):
+    failures, earlier = [], set(threading.enumerate())
+    monkeypatch.setattr(threading, "excepthook", failures.append)
+    sandbox.inject("POST", "/token", status=429, headers={"Retry-After": "60"}, times=2)
+    session = open_session(load_profile(project.path), in_sandbox=True, auth=None)
+    eventually(lambda: sum(it.status == 429 for it in sandbox.requests()) == 2)
+    fetching = set(threading.enumerate()) - earlier
+
+    with pytest.raises(KeyboardInterrupt), session.interruptible():
+        raise KeyboardInterrupt
+    eventually(lambda: not any(thread.is_alive() for thread in fetching))
+    assert (len(fetching), failures) == (2, [])

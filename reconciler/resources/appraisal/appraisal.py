@@ -1,14 +1,12 @@
 """What a plan as a whole costs, and whether it fits the budget and the quota."""
 
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
 from reconciler.cloud.offers import Offers
-from reconciler.concurrency import parallel_map
+from reconciler.concurrency import in_background, parallel_map
 from reconciler.engine.planner import Work
 from reconciler.engine.redaction import masked
 from reconciler.engine.resource import Decision
@@ -42,7 +40,7 @@ class Appraisal:
             it.fields.get("min_instances") or "trigger" in it.fields or it.fields.get("submit") == "manual"
             for it in entries
         ):
-            threading.Thread(target=self._read_ahead, daemon=True).start()
+            in_background(lambda: self._offers.sizes(REGION.normalise(scope.location())))
 
     def added_to(self, plan: Plan, work: Work) -> Plan:
         decisions = work.decisions
@@ -99,10 +97,6 @@ class Appraisal:
         if not any(cluster.address in decisions for cluster in managed):
             return []
         return list(filter(None, parallel_map(partial(_quietly, sizing), managed, _AT_ONCE)))
-
-    def _read_ahead(self) -> None:
-        with suppress(ReconcileError):
-            self._offers.sizes(REGION.normalise(self._scope.location()))
 
 
 def _left_over(work: Work) -> Iterator[Sizing]:
