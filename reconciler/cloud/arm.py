@@ -14,6 +14,7 @@ from reconciler.cloud.endpoints import Cloud
 from reconciler.cloud.failures import Refused, explanation
 from reconciler.cloud.http import Http
 from reconciler.cloud.pacing import Pacing
+from reconciler.cloud.patience import Paging
 from reconciler.cloud.remedies import with_remedy
 from reconciler.cloud.roles import management_denial
 from reconciler.cloud.tokens import Tokens
@@ -75,16 +76,16 @@ class Arm:
 
     def pages(self, ref: Ref, **query: str) -> Iterator[list[Json]]:
         """A page can be empty and still have a next one. What is not there has none."""
-        try:
-            page = self._send("GET", self._url(ref, **query)).json()
-        except Refused as refused:
-            if _means_absent(refused):
-                return
-            raise
-        yield page.get("value") or []
-        while page.get("nextLink"):
-            page = self._send("GET", page["nextLink"]).json()
+        paging = Paging(first := self._url(ref, **query))
+        while paging:
+            try:
+                page = self._send("GET", paging.marker).json()
+            except Refused as refused:
+                if paging.marker == first and _means_absent(refused):
+                    return
+                raise
             yield page.get("value") or []
+            paging.go_to(page.get("nextLink"))
 
     def items(self, ref: Ref, **query: str) -> Iterator[Json]:
         return (item for page in self.pages(ref, **query) for item in page)
@@ -153,8 +154,7 @@ class Arm:
                 raise
             if self._has_ended(response) if status_url else response.status_code != 202:
                 return
-            if (asked := response.headers.get("Retry-After", "")).isdigit():
-                self._transport.sleep(min(int(asked), 60))
+            self._transport.sleep(min(int(response.headers.get("Retry-After", 0)), 60))
 
     @staticmethod
     def _has_ended(response: HttpResponse) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from reconciler.cloud.lease import LockableBlob
+from reconciler.cloud.patience import Paging
 from reconciler.cloud.storage_listing import read_blobs, read_blocks, read_committed_ids, read_marker, read_write_times
 from reconciler.cloud.storage_route import Request, Send
 from reconciler.cloud.storage_store import ABSENT, VolumeStore, in_base64, tolerating
@@ -47,11 +48,10 @@ class BlobStore(VolumeStore):
 
     def _pages(self, prefix: str) -> Iterator[bytes]:
         query = {"restype": "container", "comp": "list", "include": "metadata"} | ({"prefix": prefix} if prefix else {})
-        while True:
-            yield (body := self._route.send(Request("GET", "", query)).body)
-            query["marker"] = read_marker(body)
-            if not query["marker"]:
-                return
+        paging = Paging()
+        while paging:
+            yield (body := self._route.send(Request("GET", "", query | paging.as_query("marker"))).body)
+            paging.go_to(read_marker(body))
 
     async def _put_whole(self, send: Send, name: str, file: LocalFile) -> str:
         headers = _BLOCK_BLOB | {"Content-MD5": in_base64(file.md5)}

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
+from reconciler.cloud.patience import Paging
 from reconciler.cloud.storage_listing import read_directory, read_md5, read_write_times
 from reconciler.cloud.storage_route import Reply, Request, Send
 from reconciler.cloud.storage_store import ABSENT, VolumeStore, in_base64, tolerating
@@ -36,14 +37,12 @@ class FileStore(VolumeStore):
 
         async def list_one(send: Send, place: tuple[str, str]) -> None:
             folder, start = place
-            query = _DIRECTORY | {"comp": "list", "include": "Etag"} | ({"prefix": start} if start else {})
+            paging = Paging()
             with tolerating(*ABSENT):
-                while True:
-                    reply = await send(Request("GET", folder, query, {"x-ms-file-extended-info": "true"}))
-                    entries, query["marker"] = read_directory(reply.body)
+                while paging:
+                    entries, marker = read_directory((await send(_list(folder, start, "Etag", paging))).body)
                     page.extend((joined(folder, name), file) for name, file in entries)
-                    if not query["marker"]:
-                        return
+                    paging.go_to(marker)
 
         level = [prefix.rpartition("/")[::2]]
         while level:
@@ -53,13 +52,11 @@ class FileStore(VolumeStore):
 
     def write_times(self, prefix: str) -> Iterator[tuple[str, float]]:
         for folder in {name.rpartition("/")[0] for name in self.list(prefix)}:
-            query = _DIRECTORY | {"comp": "list", "include": "Timestamps"}
-            while True:
-                body = self._route.send(Request("GET", folder, query, {"x-ms-file-extended-info": "true"})).body
+            paging = Paging()
+            while paging:
+                body = self._route.send(_list(folder, "", "Timestamps", paging)).body
                 yield from ((joined(folder, name), moment) for name, moment in read_write_times(body))
-                query["marker"] = read_directory(body)[1]
-                if not query["marker"]:
-                    break
+                paging.go_to(read_directory(body)[1])
 
     def look_up(self, folder: str, files: Mapping[str, RemoteFile]) -> Mapping[str, RemoteFile]:
         found = {}
@@ -135,6 +132,11 @@ class FileStore(VolumeStore):
 
 def _new_seal() -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%S.0000000Z", time.gmtime())
+
+
+def _list(folder: str, prefix: str, include: str, paging: Paging) -> Request:
+    query = _DIRECTORY | {"comp": "list", "include": include} | ({"prefix": prefix} if prefix else {})
+    return Request("GET", folder, query | paging.as_query("marker"), {"x-ms-file-extended-info": "true"})
 
 
 def _create(name: str, file: LocalFile, seal: str) -> Request:

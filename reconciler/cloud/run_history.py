@@ -11,6 +11,7 @@ from azure.core.rest import HttpRequest
 from reconciler.cloud.arm import Json, Ref
 from reconciler.cloud.failures import Refused, explanation
 from reconciler.cloud.jobs import Run
+from reconciler.cloud.patience import Paging
 from reconciler.cloud.roles import missing_role
 from reconciler.cloud.session import Session
 from reconciler.concurrency import once
@@ -116,10 +117,10 @@ class RunHistory(DataPlane):
         return RunRecord(body) if body else None
 
     def children(self, name: str) -> Iterator[RunRecord]:
-        url: str | None = f"{self._url(name)}/children"
-        while url and (page := self._get(url)):
+        paging = Paging(f"{self._url(name)}/children")
+        while paging and (page := self._get(paging.marker)):
             yield from map(RunRecord, page.get("value") or ())
-            url = page.get("nextLink")
+            paging.go_to(page.get("nextLink"))
 
     def output_uris(self, name: str) -> dict[str, str]:
         """Where a run's outputs really are. A pipeline's lie with the step that wrote them, in whichever run."""

@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 from reconciler.cloud.endpoints import STORAGE_SCOPE
 from reconciler.cloud.failures import Refused, refusal
 from reconciler.cloud.http import USER_AGENT
+from reconciler.cloud.patience import limit_pause
 from reconciler.cloud.storage_access import Grant, Sas
 from reconciler.cloud.storage_route import MOST_AT_ONCE, Reply, Request, Route, Send
 from reconciler.cloud.storage_wire import Answer, Connections, Wires, descriptor_limit
@@ -27,7 +28,6 @@ _BYTES_AT_ONCE = 48 * 2**20
 _HELPER_THREADS = 16
 _TICK_SECONDS = 0.1
 _FIRST_BACKOFF_SECONDS = 0.4
-_LONGEST_BACKOFF_SECONDS = 120
 _ALWAYS_AT_ONCE = 4
 # Beyond those, all lanes draw on one allowance, so that several uploads do not run out of file descriptors.
 _ALLOWANCE = threading.Semaphore(min(MOST_AT_ONCE, descriptor_limit() // 3))
@@ -167,7 +167,5 @@ class _Batch:
 
 
 def _backoff(answer: Answer) -> float:
-    asked = answer.headers.get("retry-after", "")
-    if asked.isdecimal():
-        return min(int(asked), _LONGEST_BACKOFF_SECONDS)
-    return _FIRST_BACKOFF_SECONDS * random.uniform(0.5, 1.5)
+    limit_pause(answer.headers)
+    return float(answer.headers.get("retry-after") or _FIRST_BACKOFF_SECONDS * random.uniform(0.5, 1.5))

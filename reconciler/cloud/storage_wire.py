@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 
 from requests.utils import get_auth_from_url
 
+from reconciler.cloud.patience import Patience, WatchedResponse
 from reconciler.cloud.transport import Transport
 
 _RECORD_BYTES = 2**14
@@ -66,6 +67,7 @@ class Connections:
         host, port = str(self._origin.hostname), self._origin.port or 443
         first_hop = (str(self._proxy.hostname), self._proxy.port or 80) if self._proxy else (host, port)
         opener = http.client.HTTPConnection(*first_hop, timeout=self._limits.timeout)
+        opener.response_class = WatchedResponse
         if self._proxy:
             login = ":".join(get_auth_from_url(self._proxy.geturl()))
             headers = {"Proxy-Authorization": f"Basic {base64.b64encode(login.encode('latin-1')).decode()}"}
@@ -125,9 +127,9 @@ def _close_down_to(idle: "deque[_Connection]", count: int) -> None:
 class _Connection:
     """A non-blocking TLS socket. asyncio's own streams copy every byte twice, and hold 256 kB each."""
 
-    def __init__(self, socket: ssl.SSLSocket, patience: float) -> None:
+    def __init__(self, socket: ssl.SSLSocket, seconds: float) -> None:
         socket.setblocking(False)
-        self._socket, self._patience = socket, patience
+        self._socket, self._patience = socket, Patience(seconds)
         self._unread = b""
         self._watcher: asyncio.AbstractEventLoop | None = None
         self._waiter: asyncio.Future[None] | None = None
@@ -135,7 +137,7 @@ class _Connection:
         self.last_used = time.monotonic()
 
     def check_time_limit(self, now: float) -> None:
-        if now - self.last_used > self._patience and self._waiter and not self._waiter.done():
+        if now - self.last_used > self._patience.seconds_left and self._waiter and not self._waiter.done():
             self._waiter.set_exception(TimeoutError())
 
     def unwatch(self) -> None:
@@ -148,6 +150,7 @@ class _Connection:
         self._socket.close()
 
     async def exchange(self, head: bytes, body: bytes) -> Answer:
+        self._patience.renew()
         for part in (head + body,) if len(body) < _RECORD_BYTES else (head, body):
             await self._write(part)
         await self._ready(writing=False)
@@ -171,7 +174,8 @@ class _Connection:
         rest = memoryview(content)
         while rest:
             try:
-                rest = rest[self._socket.send(rest) :]
+                self._patience.earn(sent := self._socket.send(rest))
+                rest = rest[sent:]
             except (ssl.SSLWantReadError, ssl.SSLWantWriteError) as wish:
                 await self._ready(writing=isinstance(wish, ssl.SSLWantWriteError))
 
@@ -179,6 +183,7 @@ class _Connection:
         while True:
             try:
                 if received := self._socket.recv(_RECORD_BYTES):
+                    self._patience.earn(len(received))
                     return received
                 raise ConnectionResetError
             except (ssl.SSLWantReadError, ssl.SSLWantWriteError) as wish:
@@ -221,6 +226,7 @@ class _Connection:
             loop.add_reader(self._socket.fileno(), self._wake)
         try:
             await self._waiter
+            self._patience.spend(time.monotonic() - self.last_used)
         finally:
             self._waiter = None
             if writing:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from urllib.parse import quote, urlencode
 
 from reconciler.cloud.arm import Json
+from reconciler.cloud.patience import Paging
 from reconciler.cloud.run_history import DataPlane
 
 _POINTS_PER_PAGE = "25000"  # What MLflow's own client asks for.
@@ -31,14 +32,13 @@ class Tracking(DataPlane):
     def points(self, run: str, metric: str) -> Iterator[tuple[int, datetime, float]]:
         """Step, time and value."""
         query = {"run_id": run, "metric_key": metric, "max_results": _POINTS_PER_PAGE}
-        while True:
-            page = self._ask("metrics/get-history", **query)
+        paging = Paging()
+        while paging:
+            page = self._ask("metrics/get-history", **query, **paging.as_query("page_token"))
             for it in page.get("metrics") or ():
                 logged = datetime.fromtimestamp(int(it.get("timestamp", 0)) / 1000, UTC)
                 yield int(it.get("step", 0)), logged, float(it.get("value", 0))
-            if not (token := page.get("next_page_token")):
-                return
-            query["page_token"] = token
+            paging.go_to(page.get("next_page_token"))
 
     def _ask(self, route: str, **query: str) -> Json:
         base = self._address("mlFlowTrackingUri").partition("://")[2].partition("?")[0].rstrip("/")

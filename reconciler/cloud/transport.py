@@ -6,6 +6,7 @@ import ssl
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from requests.utils import DEFAULT_CA_BUNDLE_PATH, get_environ_proxies, select_p
 from urllib3.connection import HTTPConnection
 
 from reconciler.cloud.failures import untrusted
+from reconciler.cloud.patience import WatchedResponse, limit_pause
 from reconciler.concurrency import Memo, once
 from reconciler.errors import ReconcileError
 from reconciler.masking import Masker
@@ -104,12 +106,18 @@ class _Adapter(HTTPAdapter):
         origin = "/".join(str(request.url).split("/")[:3])
         options["proxies"] = self._proxies.get(origin, lambda: self.proxies_for(origin))
         try:
-            return super().send(request, *args, **options)
+            response = super().send(request, *args, **options)
         except requests.exceptions.SSLError as error:
             if "CERTIFICATE_VERIFY_FAILED" not in str(error):
                 raise
-        # As our own error, since the SDKs would retry theirs.
-        raise untrusted(origin)
+            raise untrusted(origin) from None  # As our own error, since the SDKs would retry theirs.
+        limit_pause(response.headers)
+        return response
+
+    def get_connection_with_tls_context(self, *args: Any, **options: Any) -> Any:
+        pool: Any = super().get_connection_with_tls_context(*args, **options)
+        pool.ConnectionCls = _watched(type(pool).ConnectionCls)
+        return pool
 
     def proxies_for(self, origin: str) -> dict[str, str]:
         return {"all": self._tunnel.proxy_url} if self._tunnel else get_environ_proxies(origin)
@@ -124,3 +132,8 @@ class _Adapter(HTTPAdapter):
 
     def cert_verify(self, conn: Any, url: Any, verify: Any, cert: Any) -> None:
         """The shared context verifies every connection. The base class would load a second bundle into it."""
+
+
+@cache
+def _watched(connection: type) -> type:
+    return type(connection.__name__, (connection,), {"response_class": WatchedResponse})

@@ -4,12 +4,16 @@ import asyncio
 import socket
 import ssl
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 import pytest
+from azure.core.exceptions import AzureError
+from azure.core.rest import HttpRequest
 
 from reconciler.cloud.failures import Refused
+from reconciler.cloud.patience import Patience
 from reconciler.cloud.session import Session
 from reconciler.cloud.storage_access import AccountKey, StorageAccess
 from reconciler.cloud.storage_route import Request, Route
@@ -38,6 +42,14 @@ def test_throttling_server_errors_and_dropped_connections_are_outlasted(remote, 
     remote.sync()
     assert sorted(status for status in puts(sandbox) if status not in (200, 201)) == [0, 0, 0, 429, *[503] * 4]
     assert {name: remote.get(name)[0] for name in FILES} == FILES
+
+
+@pytest.mark.parametrize("remote", ["blob", "file"], indirect=True)
+def test_a_listing_that_goes_round_in_a_circle_is_an_error(remote, sandbox):
+    page = "<EnumerationResults><NextMarker>again</NextMarker></EnumerationResults>"
+    sandbox.play("GET", "comp=list", 200, {}, page, times=2)
+    with pytest.raises(ReconcileError, match="leads back to a page"):
+        remote.store.list("data/")
 
 
 @on_blobs
@@ -181,6 +193,32 @@ def test_silence_ends_at_the_time_limit(tmp_path, monkeypatch):
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "certificate.pem"))
     with answering([OK + b"Content-Length: 5\r\n\r\nab"], tmp_path) as origin:
         assert ask(origin, patience=0.1) is None
+
+
+def dripping(start):
+    yield start
+    for _ in range(200):
+        time.sleep(0.05)
+        yield b"x"
+    yield b"\r\nContent-Length: 0\r\n\r\n"
+
+
+@pytest.mark.parametrize("start", [OK + b"Slow: ", OK + b"Content-Length: 200\r\n\r\n"], ids=["head", "body"])
+def test_an_answer_that_comes_a_byte_at_a_time_is_given_up_on_by_both_ways(start, tmp_path, monkeypatch):
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "certificate.pem"))
+    with answering(dripping(start), tmp_path) as origin:
+        assert ask(origin, patience=0.2) is None
+    with answering(dripping(start), tmp_path) as origin, pytest.raises(AzureError, match="timed out"):
+        Transport().send(HttpRequest("GET", origin), read_timeout=0.2)
+
+
+def test_a_slow_but_steady_answer_may_take_any_time():
+    patience = Patience(120)
+    for _ in range(1000):
+        patience.spend(60)
+        patience.earn(2**14)
+    with pytest.raises(TimeoutError):
+        patience.spend(121)
 
 
 def test_a_certificate_from_outside_the_bundle_is_refused(tmp_path):
