@@ -114,12 +114,7 @@ def _record(node: Node, schema: Schema, path: KeyPath, findings: Findings) -> No
         elif key in known and not child.is_null:
             children[key] = conform(child, known[key], (*path, key), findings)
 
-    required = [*schema.get("required", ()), *schema.get("x-required", ())]
-    if "existing" not in children or children["existing"].value is False:
-        required += schema.get("x-required-unless-existing", ())
-    if any(child.key_position.file != node.position.file for child in node.children.values()):
-        required = [key for key in required if key not in schema.get("x-optional-in-file", ())]
-    for key in required:
+    for key in _required(node, schema, children.get("existing")):
         hint = f"Set it. {known[key]['description']}"
         if key not in children:
             findings.error(node.position, path, f"{label((*path, key))} is required", hint)
@@ -127,6 +122,17 @@ def _record(node: Node, schema: Schema, path: KeyPath, findings: Findings) -> No
         elif children[key].value == "":
             children[key] = findings.reject(children[key], path, f"{label((*path, key))} is empty", hint)
     return node.holding(children)
+
+
+def _required(node: Node, schema: Schema, existing: Node | None) -> list[str]:
+    required = [*schema.get("required", ()), *schema.get("x-required", ())]
+    if existing is None or existing.value is False:
+        required += schema.get("x-required-unless-existing", ())
+    for key in schema.get("x-optional-in-file", ()):
+        is_null = key in node.children and node.children[key].value is Mark.NULL
+        if is_null or any(child.key_position.file != node.position.file for child in node.children.values()):
+            required = [other for other in required if other != key]
+    return required
 
 
 def _refuse_key(key: str, child: Node, schema: Schema, path: KeyPath, findings: Findings) -> str | None:

@@ -110,4 +110,4 @@ def _entry(section: str, key: str | None, node: Node) -> Entry:
     name = fields.pop("name", "" if node.get("name") else key)
     existing, protect = fields.pop("existing", False), fields.pop("protect", None)
     positions = {path: part.position for path, part in node.walk()}
-    return Entry(section, key, name, fields, existing, protect, positions, declared_in=node.position.file)
+    return Entry(section, key, name, fields, existing, protect, positions)

@@ -1,17 +1,20 @@
 """Loads the files that a profile names: CLI v2 files by `file:`, and conda files."""
 
+import re
 from functools import partial
 from pathlib import Path
 
 from reconciler.profile import paths, scalars
 from reconciler.profile.findings import Findings
-from reconciler.profile.model import KeyPath
+from reconciler.profile.model import SERVERLESS, KeyPath
 from reconciler.profile.nodes import Mark, Node
 from reconciler.profile.overlays import merge
-from reconciler.profile.places import ANY, COMPONENTS, JOB_ENVIRONMENTS, rewrite
+from reconciler.profile.places import ANY, COMPONENTS, JOB_CLUSTERS, JOB_ENVIRONMENTS, rewrite
 from reconciler.profile.reader import Reader
-from reconciler.profile.schema import SECTIONS, profile_schema
+from reconciler.profile.schema import SECTIONS, entry_schema
 from reconciler.profile.variables import Variables
+
+_BARE_NAME = re.compile(r"[A-Za-z][\w-]*")
 
 
 class Includes:
@@ -25,7 +28,7 @@ class Includes:
     def load_entry_files(self, root: Node) -> Node:
         root = rewrite(root, ("workspace",), self._entry)
         for section in SECTIONS:
-            if "file" in profile_schema()["properties"][section]["additionalProperties"]["properties"]:
+            if "file" in entry_schema(section)["properties"]:
                 root = rewrite(root, (section, ANY), self._entry)
         root = rewrite(root, ("schedules", ANY), partial(self._scheduled_job, root.get("jobs")))
         for pattern in COMPONENTS:
@@ -112,6 +115,22 @@ class Includes:
             self._findings.error(file.position, path, message, f"It must hold {kind}.")
             return None
         return content
+
+
+def prefix_clusters(root: Node) -> Node:
+    """A CLI v2 file names a cluster that exists without `azureml:`, which a profile needs."""
+    keys = declared.children if (declared := root.get("compute")) else {}
+
+    def prefixed(cluster: Node, _: KeyPath) -> Node:
+        word = cluster.value
+        is_bare = isinstance(word, str) and _BARE_NAME.fullmatch(word) and word not in keys and word != SERVERLESS
+        return (
+            cluster.holding(f"azureml:{word}") if is_bare and cluster.position.file != root.position.file else cluster
+        )
+
+    for pattern in JOB_CLUSTERS:
+        root = rewrite(root, pattern, prefixed)
+    return root
 
 
 def _without_scheme(file: Node) -> Node:

@@ -14,14 +14,14 @@ from reconciler.profile.conform import conform
 from reconciler.profile.constraints import check_constraints
 from reconciler.profile.draft import Draft
 from reconciler.profile.findings import Findings, TooManyErrors, quoted
-from reconciler.profile.includes import Includes
+from reconciler.profile.includes import Includes, prefix_clusters
 from reconciler.profile.model import Profile
 from reconciler.profile.nodes import Node
 from reconciler.profile.overlays import apply_overlays
 from reconciler.profile.pipeline_inputs import BoundSettings
 from reconciler.profile.reader import Reader
 from reconciler.profile.schema import FORMAT_VERSION, profile_schema
-from reconciler.profile.secrets import prepare_secrets
+from reconciler.profile.secrets import Secrets
 from reconciler.profile.variables import Variables
 from reconciler.untrusted import is_out_of_bounds
 
@@ -51,7 +51,8 @@ def _load(path: Path, overlays: tuple[str, ...], given: Mapping[str, str], findi
     if root is None:
         return None
 
-    root = prepare_secrets(root, given, findings)
+    secrets = Secrets(root.get("vars"), given, findings)
+    root = secrets.prepare(root)
     variables = Variables(root.get("vars"), given, findings)
     includes = Includes(reader, variables, findings)
     root = includes.load_entry_files(root.without("vars", "$schema"))
@@ -59,7 +60,7 @@ def _load(path: Path, overlays: tuple[str, ...], given: Mapping[str, str], findi
     variables.report_unused(written)
     root = includes.load_conda_files(root)
     bound = BoundSettings(findings)
-    root = bound.resolve(root)
+    root = prefix_clusters(bound.resolve(root))
 
     root = conform(root, profile_schema(), (), findings)
     check_constraints(root, profile_schema(), findings)
@@ -80,6 +81,7 @@ def _load(path: Path, overlays: tuple[str, ...], given: Mapping[str, str], findi
         warnings=findings.fit_to_show(findings.warnings),
         masker=findings.masker,
         fixed_inputs=frozenset(bound.inputs),
+        secret_variables=secrets.variables,
         document=head | ({"vars": variables.values} if variables.values else {}) | document,
         budget=document.get("budget") or {},
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import getitem
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from reconciler.errors import Position, Problem
 from reconciler.masking import Masker
@@ -13,6 +13,12 @@ from reconciler.masking import Masker
 KeyPath = tuple[str | int, ...]
 
 SERVERLESS = "serverless"
+
+
+class Variable(NamedTuple):
+    source: str
+    """`env` or `var`."""
+    name: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +56,6 @@ class Entry:
 
     within: KeyPath = ()
     """For a part of an entry, such as a pipeline's step: where its fields and positions start."""
-    declared_in: str = ""
-    """The file that the entry itself stands in."""
 
     @property
     def address(self) -> str:
@@ -63,10 +67,6 @@ class Entry:
             at = at[:-1]
         where = f"{'.'.join(map(str, self.within))}: " if self.within else ""
         return Problem(where + message, hint, self.address, self.positions.get(at))
-
-    def is_from_file(self, *at: str) -> bool:
-        """Whether this field was written in a CLI v2 file, and not in the profile."""
-        return at in self.positions and self.positions[at].file != self.declared_in
 
     def part(self, *path: str) -> "Entry":
         fields = reduce(getitem, path, self.fields)
@@ -119,6 +119,8 @@ class Profile:
     budget: Mapping[str, float] = field(default_factory=dict, repr=False)
     fixed_inputs: frozenset[tuple[str, str]] = field(default=frozenset(), repr=False)
     """The address and name of each pipeline input that a step's setting was read from."""
+    secret_variables: Mapping[str, Variable] = field(default_factory=dict, repr=False)
+    """By the key of each entry under `secrets`: where its value comes from."""
 
     def section(self, section: str) -> list[Entry]:
         return [entry for entry in self.entries.values() if entry.section == section]

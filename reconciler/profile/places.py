@@ -10,6 +10,7 @@ JOBS = (("jobs", ANY), ("schedules", ANY, "create_job"))
 COMPONENTS = tuple((*job, "jobs", ANY, key) for job in JOBS for key in ("component", "trial"))
 PARTS = (*((*job, *inner) for job in JOBS for inner in ((), ("trial",), ("jobs", ANY))), *COMPONENTS)
 JOB_ENVIRONMENTS = tuple((*part, "environment") for part in PARTS)
+JOB_CLUSTERS = (*((*part, "compute") for part in PARTS), *((*job, "settings", "default_compute") for job in JOBS))
 
 
 def rewrite(node: Node, pattern: tuple[str, ...], change: Callable[[Node, KeyPath], Node], path: KeyPath = ()) -> Node:

@@ -5,22 +5,28 @@ from typing import Any
 
 import yaml
 
-from reconciler.profile import paths, scalars, variables
+from reconciler.profile import scalars, variables
 from reconciler.profile.model import Profile
+from reconciler.profile.schema import entry_schema
 
-_NO_FOLDING = 2**30
+NO_FOLDING = 2**30
 
 
 class _Dumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style="|" if "\n" in data else None)
+        # Only double quotes keep every character: YAML has more line breaks than \n.
+        style = '"' if not data.replace("\n", "").isprintable() else "|" if "\n" in data else None
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style=style)
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def render(profile: Profile) -> str:
-    return yaml.dump(portable(profile), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=_NO_FOLDING)
+    document = portable(profile)
+    _say_what_is_left_open(profile, document)
+    _name_secrets_variables(profile, document)
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=NO_FOLDING)
 
 
 def portable(profile: Profile) -> dict[str, Any]:
@@ -32,12 +38,24 @@ def portable(profile: Profile) -> dict[str, Any]:
         if isinstance(value, list):
             return [written(item) for item in value]
         if isinstance(value, Path):
-            value = _relative(value, profile.path.parent)
+            value = scalars.path_text(value, profile.path.parent)
         return variables.escape(profile.masker.text(value)) if isinstance(value, str) else value
 
     return {key: written(value) for key, value in profile.document.items()}
 
 
-def _relative(path: Path, folder: Path) -> str:
-    text = paths.portable(path, folder)
-    return f"./{text}" if text.startswith("~") or scalars.is_uri(text) else text
+def _say_what_is_left_open(profile: Profile, document: dict[str, Any]) -> None:
+    """Where a CLI v2 file may be silent, a profile has to write null."""
+    for entry in profile.entries.values():
+        if entry.section in document and not entry.existing:
+            written = document[entry.section] if entry.key is None else document[entry.section][entry.key]
+            for key in entry_schema(entry.section).get("x-optional-in-file", ()):
+                written.setdefault(key, None)
+
+
+def _name_secrets_variables(profile: Profile, document: dict[str, Any]) -> None:
+    """A secret takes no literal, not even the mask. The variable of one that --var gave is left to --var again."""
+    for key, (source, name) in profile.secret_variables.items():
+        document["secrets"][key]["value"] = f"${{{source}.{name}}}"
+        if source == "var" and "vars" in document:
+            document["vars"][name] = None

@@ -81,14 +81,21 @@ def local_path(text: str, folder: Path) -> Path:
         raise Misfit(f"has more than {MOST_PATH_STEPS} parts", "Check what was pasted here.")
     if os.name != "nt" and re.match(r"[A-Za-z]:[\\/]", text):
         raise Misfit(f"{quoted(text)} is on a Windows drive", "Use a path relative to this file.")
-    path = Path(text.removeprefix("file:").replace("\\", "/"))
+    written = text.removeprefix("file:").replace("\\", "/")
     try:
-        path = paths.absolute(path.expanduser(), folder)
+        # Path drops the ./ of ./~name, which is no home folder.
+        path = paths.absolute(Path(written).expanduser() if written.startswith("~") else Path(written), folder)
     except RuntimeError:
         raise Misfit(f"{quoted(text)} starts at an unknown home folder", "Write ~/ for your own.") from None
     if is_out_of_bounds(path):
         raise Misfit(f"{quoted(text)} leads out of the project", paths.CONFINED)
     return path
+
+
+def path_text(path: Path, folder: Path) -> str:
+    """What `local_path` reads as this path, in a file in this folder."""
+    text = paths.portable(path, folder)
+    return f"./{text}" if text.startswith(("~", "file:")) or is_uri(text) else text
 
 
 def _local_path_or_uri(text: str, folder: Path) -> Path | str:

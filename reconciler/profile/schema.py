@@ -42,10 +42,16 @@ def _text_of(name: str) -> str:
     return (folder / f"{name}.schema.json").read_text(encoding="utf-8")
 
 
+def entry_schema(section: str) -> Schema:
+    """Of the workspace, or of one entry in a section."""
+    schema: Schema = profile_schema()["properties"][section]
+    return schema["additionalProperties"] if section in SECTIONS else schema
+
+
 @cache
 def profile_schema() -> Schema:
     """With every `$ref` written out, which spares both the loader and the validator a look-up for each value."""
-    root: Schema = json.loads(schema_text())
+    root = read_schema("profile")
 
     def inline(part: Any) -> Any:
         if isinstance(part, list):

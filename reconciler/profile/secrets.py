@@ -5,40 +5,48 @@ import re
 from collections.abc import Mapping
 
 from reconciler.profile.findings import Findings
+from reconciler.profile.model import KeyPath, Variable
 from reconciler.profile.nodes import Mark, Node
+from reconciler.profile.places import ANY, rewrite
 from reconciler.profile.variables import MAX_CHAIN
 
 _VARIABLE = re.compile(r"\$\{(env|var)\.([\w.-]+)\}")
 
 
-def prepare_secrets(root: Node, given: Mapping[str, str], findings: Findings) -> Node:
-    """Before substitution: each becomes a map, without `value` where its variable is not set."""
-    if (section := root.get("secrets")) is None or not isinstance(section.value, dict):
-        return root
-    variables = root.get("vars")
+class Secrets:
+    def __init__(self, declared: Node | None, given: Mapping[str, str], findings: Findings) -> None:
+        self._declared = declared
+        self._given = given
+        self._findings = findings
+        self.variables: dict[str, Variable] = {}
+        """By each secret's key: where its value comes from."""
 
-    def is_set(text: str, seen: frozenset[str] = frozenset()) -> bool | None:
-        """None for a literal."""
-        if not (found := _VARIABLE.fullmatch(text)) or text in seen or len(seen) > MAX_CHAIN:
-            return None
-        source, name = found.groups()
-        if source == "env" or name in given:
-            # A pipeline gives a secret that it withholds, from a fork's pull request say, as empty text.
-            return bool((os.environ if source == "env" else given).get(name))
-        declared = variables and variables.get(name)
-        return is_set(str(declared.value), seen | {text}) if declared else False
+    def prepare(self, root: Node) -> Node:
+        """Before substitution: each becomes a map, without `value` where its variable is not set."""
+        return rewrite(root, ("secrets", ANY), self._prepared)
 
-    def prepared(key: str, entry: Node) -> Node:
+    def _prepared(self, entry: Node, path: KeyPath) -> Node:
         entry = entry if isinstance(entry.value, dict) else entry.holding({"value": entry})
-        value, state = entry.get("value"), None
+        value = entry.get("value")
         if value is None and entry.get("existing"):
             return entry
-        if value is not None:
-            state = is_set(value.value) if isinstance(value.value, str) else None
-        if state is None:
+        if value is None or (variable := self._origin(value)) is None:
             hint = "Write ${env.NAME}, or ${var.name} and pass --var. A profile is no place for a secret."
-            findings.error((value or entry).position, ("secrets", key), "its value must be a variable", hint)
+            self._findings.error((value or entry).position, path, "its value must be a variable", hint)
             return entry.holding(Mark.INVALID)
-        return entry if state else entry.without("value")
+        self.variables[str(path[-1])] = variable
+        # A pipeline gives a secret that it withholds, from a fork's pull request say, as empty text.
+        is_set = (os.environ if variable.source == "env" else self._given).get(variable.name)
+        return entry if is_set else entry.without("value")
 
-    return root.having("secrets", section.holding({key: prepared(key, it) for key, it in section.children.items()}))
+    def _origin(self, value: Node) -> Variable | None:
+        """The end of a chain of variables. None when that is a literal, or there is none."""
+        for _ in range(MAX_CHAIN + 1):
+            if not (isinstance(value.value, str) and (found := _VARIABLE.fullmatch(value.value))):
+                break
+            variable = Variable(*found.groups())
+            declared = self._declared and self._declared.get(variable.name)
+            if variable.source == "env" or variable.name in self._given or declared is None:
+                return variable
+            value = declared
+        return None

@@ -15,6 +15,12 @@ from tests.support.project import WORKSPACE
 OURS = Path(__file__).with_name("files")
 SAMPLES = Path(__file__).parents[3] / "shared/users/az-ml"
 SECTIONS = ("workspace", "compute", "datastores", "environments", "data", "jobs", "schedules")
+REFUSED = {
+    "cmk.yml": "customer_managed_key.key_vault still holds the placeholder <SUBSCRIPTION_ID>",
+    "with-existing-resources.yml": "storage_account still holds the placeholder <SUBSCRIPTION_ID>",
+    "cluster-user-identity.yml": "resource_id must be a resource id, not 'identity_resource_id'",
+    "instance-schedule.yml": "type 'computeinstance' is not supported",
+}
 
 _SECTION_OF_KIND = {
     **dict.fromkeys(("command", "sweep", "pipeline"), "jobs"),
@@ -66,14 +72,19 @@ def _stub(path):
     path.write_text("paths: [{file: ./Dockerfile}]\n" if path.name == "MLTable" else "FROM python\n", "utf-8")
 
 
-def problems(file):
-    """The errors and the warnings of a profile that loads just this file."""
+def profile_of(file):
+    """A profile that loads just this file."""
     entry = {"file": file.path.name}
     document = {"version": 1, "name": "demo", "workspace": WORKSPACE}
     document[file.section] = entry | {"resource_group": "rg"} if file.section == "workspace" else {"one": entry}
     profile = file.path.with_name("profile.json")
     profile.write_text(json.dumps(document), "utf-8")
+    return load_profile(profile)
+
+
+def problems(file):
+    """Its errors and its warnings."""
     try:
-        return (), load_profile(profile).warnings
+        return (), profile_of(file).warnings
     except ProfileError as error:
         return error.problems, ()

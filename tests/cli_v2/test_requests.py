@@ -15,12 +15,6 @@ from tests.cli_v2.bodies import Sent, shortened_links
 from tests.support.project import CLUSTER, WORKSPACE, messages
 
 EXCEPTIONS = yaml.safe_load(Path(__file__).with_name("exceptions.yaml").read_bytes())
-REFUSED = {
-    "cmk.yml": "customer_managed_key.key_vault still holds the placeholder <SUBSCRIPTION_ID>",
-    "with-existing-resources.yml": "storage_account still holds the placeholder <SUBSCRIPTION_ID>",
-    "cluster-user-identity.yml": "resource_id must be a resource id, not 'identity_resource_id'",
-    "instance-schedule.yml": "type 'computeinstance' is not supported",
-}
 # The sandbox registers no outputs, and evaluates no tables.
 NOT_MODELLED = {"jobs-command.yml"}
 _CREATING = ("begin_create", "begin_create_or_update", "create_or_update")
@@ -101,7 +95,7 @@ def test_we_send_what_azure_ai_ml_sends(project, portal, files, monkeypatch):
     sandbox, pairs = project.sandbox, []
     monkeypatch.setenv("AZUREML_DISABLE_ON_DISK_CACHE", "true")
     as_the_sdk = patch.dict(os.environ, sandbox.environment(os.environ), clear=True)
-    files = [file for file in files if file.path.name not in REFUSED]
+    files = [file for file in files if file.path.name not in corpus.REFUSED]
 
     workspaces = [file for file in files if file.section == "workspace"]
     portal.call("PUT", f"{portal.subscription}/resourceGroups/rg-sdk", {"location": "westeurope"})
@@ -144,7 +138,7 @@ def compare(file, ours, theirs):
 
 @pytest.mark.skipif(not corpus.SAMPLES.is_dir(), reason="the CLI v2 sample files are not beside the checkout")
 def test_placeholders_and_other_kinds_are_refused_by_name(tmp_path):
-    refused = [file for file in corpus.sample_files(tmp_path / "samples") if file.path.name in REFUSED]
-    assert len(refused) == len(REFUSED)
+    refused = [file for file in corpus.sample_files(tmp_path / "samples") if file.path.name in corpus.REFUSED]
+    assert len(refused) == len(corpus.REFUSED)
     for file in refused:
-        assert any(REFUSED[file.path.name] in problem.message for problem in corpus.problems(file)[0])
+        assert any(corpus.REFUSED[file.path.name] in problem.message for problem in corpus.problems(file)[0])

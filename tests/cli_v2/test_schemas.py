@@ -11,7 +11,7 @@ from reconciler.errors import Position
 from reconciler.profile.conform import conform
 from reconciler.profile.findings import Findings
 from reconciler.profile.nodes import Node
-from reconciler.profile.schema import profile_schema
+from reconciler.profile.schema import entry_schema
 from tests.cli_v2 import corpus
 
 SCHEMAS = {
@@ -25,11 +25,6 @@ SCHEMAS = {
 }
 # Azure names each firing of a schedule. To us, `value` is one more name for a variable.
 PASSED_OVER = {("create_job", "name"), ("environment_variables", "value")}
-
-
-def entry_schema(section):
-    schema = profile_schema()["properties"][section]
-    return schema if section == "workspace" else schema["additionalProperties"]
 
 
 def said_about(schema, key, value):

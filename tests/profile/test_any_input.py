@@ -1,12 +1,12 @@
-"""No profile gives a traceback: it loads and renders, or is refused with a place and a remedy."""
+"""No profile gives a traceback: it loads and renders as itself, or is refused with a place and a remedy."""
 
 import json
 import random
 from copy import deepcopy
 
 from reconciler.errors import ProfileError
-from reconciler.profile import render
 from tests.cli_v2 import corpus
+from tests.profile.round_trip import rendered_faithfully
 from tests.support.project import WORKSPACE
 
 ODD = [None, "", " ", "-1", "0", "9" * 400, "é\u202e", "../..", "~nobody", "a\0b", "true", [], {}, [{}], {"": ""}]
@@ -46,10 +46,11 @@ def profiles(folder):
 
 def outcome(project, content):
     try:
-        render(project.load(content))
+        profile = project.load(content)
     except ProfileError as error:
         assert all(problem.hint and problem.position for problem in error.problems), content
         return "refused"
+    rendered_faithfully(profile)
     return "loaded"
 
 

@@ -8,7 +8,8 @@ import pytest
 import yaml
 
 from reconciler.errors import Position
-from reconciler.profile import load_profile, render, schema_text
+from reconciler.profile import schema_text
+from tests.profile.round_trip import rendered_faithfully
 
 FULL = """
 version: 1
@@ -145,16 +146,8 @@ def test_positions_lead_into_the_file_that_holds_the_field(full):
     assert job.problem("x", at=("code", "path")).position == Position("jobs/other.yml", 2, 7)
 
 
-def test_rendered_text_loads_to_the_same_entries(full, project):
-    again = load_profile(project.write("rendered.yaml", render(full)))
-
-    def content(profile):
-        return [
-            (each.address, each.name, each.fields, each.existing, each.protect) for each in profile.entries.values()
-        ]
-
-    assert content(again) == content(full)
-    assert "code: src\n" in render(full)
+def test_rendered_text_loads_to_the_same_entries(full):
+    assert "code: src\n" in rendered_faithfully(full)
 
 
 def test_an_editor_accepts_the_file_as_written():

@@ -13,7 +13,6 @@ from reconciler.profile.references import AssetReference, parse_asset_reference
 _EXPRESSION = re.compile(r"\$\{\{\s*(\w+)\.([^\s{}]*)\s*\}\}")
 _NEAR_MISS = re.compile(r"(?:\$[{(]|(?<![${])\{\{) ?(inputs|outputs|search_space)\.(\w+) ?[})]+")
 _CLUSTER_ID = re.compile(r"(?i)(?:azureml:)?/subscriptions/.+/workspaces/(?P<workspace>[^/]+)/computes/(?P<name>[^/]+)")
-_BARE_NAME = re.compile(r"[A-Za-z][\w-]*")
 _KEYS_BY_TYPE: dict[str, dict[str, tuple[str, ...]]] = {
     "distribution": {
         "process_count_per_instance": ("pytorch", "mpi"),
@@ -122,8 +121,6 @@ def _cluster_name(draft: Draft, job: Entry, at: tuple[str, ...], word: str) -> s
             message = f"{at[-1]} is in another workspace, {found['workspace']}"
             draft.error(job, at, message, "Write azureml:NAME for a cluster of this one.")
         return found["name"]
-    if job.is_from_file(*at) and _BARE_NAME.fullmatch(word):
-        return word  # CLI v2 does without the prefix.
     match parse_asset_reference(word):
         case AssetReference(name, None, None):
             return name
