@@ -59,10 +59,10 @@ def linked_files(root: Node) -> Iterator[Path]:
                 yield scalars.local_path(node.value.removeprefix("file:"), node.folder)
 
 
-def credentials(root: Node) -> list[tuple[KeyPath, str]]:
+def credentials(root: Node) -> dict[KeyPath, str]:
     """Its secrets, and the placeholders that stand for the rest of a login."""
     blanks = {it.at: it.text for it in placeholders(root) if it.at[:-1] == ("credentials",)}
-    return list((blanks | dict(secrets(root))).items())
+    return blanks | dict(secrets(root))
 
 
 def linked_roots(root: Node, seen: set[Path]) -> Iterator[Node]:

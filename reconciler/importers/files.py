@@ -12,8 +12,9 @@ from reconciler.importers import file_contents
 from reconciler.importers.file_kinds import COMPONENT, DATASTORE, JOB, SCHEDULE, WORKSPACE, Kind, kind_of, schema_of
 from reconciler.importers.proposal import Blank, Item, Proposal, word
 from reconciler.importers.reading import read_source
-from reconciler.importers.trial import try_out
+from reconciler.importers.trial import faults_of
 from reconciler.importers.whereabouts import Whereabouts, is_config, read_config, text_of
+from reconciler.importers.writer import unwritable
 from reconciler.profile import paths
 from reconciler.profile.findings import label, quoted
 from reconciler.profile.nodes import Node
@@ -108,11 +109,15 @@ class _Import:
         elif file.kind.section is None:
             message = f"it is {file.kind.noun}, which reconcile does not manage"
             self._refuse(file.path, [Problem(message, "Keep using `az ml` for it.")])
-        return file.kind.section is not None
+        elif problem := unwritable(file.path, Path.cwd()):
+            self._refuse(file.path, [problem])
+        else:
+            return True
+        return False
 
     def _is_complete(self, file: _File) -> bool:
         """A placeholder for a credential does not count, since a variable takes its place."""
-        overridden = {at for at, _ in file_contents.credentials(file.root)} | {(key,) for key in self._overrides(file)}
+        overridden = file_contents.credentials(file.root).keys() | {(key,) for key in self._overrides(file)}
         found = [it for it in file_contents.placeholders(file.root) if it.at not in overridden]
         found += [
             it for root in file_contents.linked_roots(file.root, {file.path}) for it in file_contents.placeholders(root)
@@ -173,7 +178,7 @@ class _Import:
     def _loads(self, file: _File) -> bool:
         alone = Proposal("")
         self._workspace(file, alone)
-        problems = [it.problem for it in faults] if isinstance(faults := try_out(alone), list) else []
+        problems = [fault.problem for fault in faults_of(alone)]
         self._refuse(file.path, problems)
         return not problems
 
@@ -189,11 +194,11 @@ class _Import:
             fields["type"] = kind if (kind := schema_type or by_keys) != "command" else None
         item = self._proposal.add(file.kind.section, self._proposal.free_key(file.kind.section, wanted), fields)
         self._files[item] = file
-        for at, text in file_contents.credentials(file.root):
+        secrets = dict(file_contents.secrets(file.root))
+        for at, text in file_contents.credentials(file.root).items():
             meaning = ".".join([item.address, *map(str, at)])
             name = at[-1] if at[-2] == "environment_variables" else f"{item.key}_{at[-1]}"
-            is_secret = at in dict(file_contents.secrets(file.root))
-            secret = (self._proposal.secret if is_secret else self._proposal.variable)(str(name), meaning, text)
+            secret = (self._proposal.secret if at in secrets else self._proposal.variable)(str(name), meaning, text)
             holder = item.fields
             for step in at[:-1]:
                 holder = holder.setdefault(str(step), {})
@@ -204,7 +209,7 @@ class _Import:
             item.leave_alone()
 
     def _leave_out_what_does_not_load(self) -> None:
-        while isinstance(faults := try_out(self._proposal), list):
+        while faults := faults_of(self._proposal):
             refused: dict[Item, list[Problem]] = {}
             for fault in faults:
                 if fault.item and fault.item in self._files:
@@ -239,11 +244,11 @@ class _Import:
             proposal.warn(item, f"the file has no name, so it is called {item.key} in Azure")
         if file.kind is WORKSPACE and file.name and "name" in item.fields:
             proposal.warn(item, f"the file names the workspace {quoted(file.name)}, and this takes its place")
-        if replaced := [at for at, _ in file_contents.credentials(file.root)]:
+        if replaced := list(file_contents.credentials(file.root)):
             message = f"the environment supplies {listed([str(at[-1]) for at in replaced])}, in place of the file"
             proposal.warn(item, message, "Take any secret out of the file.", replaced[0][:-1])
         for it in file_contents.placeholders(file.root):
-            if not it.is_certain and it.at not in dict(file_contents.credentials(file.root)):
+            if not it.is_certain and it.at not in replaced:
                 proposal.remark(f"{it.text} looks like a placeholder, and is kept as it is", position=it.position)
         if file.kind is SCHEDULE and text_of(file.root.get("is_enabled")).lower() not in ("false", "no", "off"):
             proposal.warn(item, "it fires from the first apply on", "Add `is_enabled: false` to hold it back.")

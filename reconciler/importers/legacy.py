@@ -9,13 +9,14 @@ from reconciler.errors import Problem, ProfileError
 from reconciler.importers.legacy_command import Command
 from reconciler.importers.legacy_data import Reference, add_references
 from reconciler.importers.legacy_file import SECTIONS, Block
-from reconciler.importers.proposal import SHORTEST_SECRET, Blank, Item, Proposal, Secret, word
+from reconciler.importers.proposal import Blank, Item, Proposal, Secret, word
 from reconciler.importers.secrets import withhold_secrets
-from reconciler.importers.trial import try_out
+from reconciler.importers.trial import faults_of
 from reconciler.importers.whereabouts import Whereabouts, text_of
 from reconciler.profile import paths
 from reconciler.profile.findings import quoted
 from reconciler.profile.nodes import Node
+from reconciler.profile.variables import SHORTEST_GUESSED_SECRET
 from reconciler.wording import counted
 
 _SECRET_KEYS = ("aad_secret", "storageaccountkey")
@@ -32,7 +33,7 @@ _PYTHON = "python=3.10"
 def import_legacy(root: Node, given: Whereabouts, image: str | None) -> Proposal:
     proposal = Proposal(f"the legacy job profile {Path(root.position.file).name}")
     for path, node in root.walk():
-        if path and str(path[-1]).lower() in _SECRET_KEYS and len(text := str(node.value)) >= SHORTEST_SECRET:
+        if path and str(path[-1]).lower() in _SECRET_KEYS and len(text := str(node.value)) >= SHORTEST_GUESSED_SECRET:
             proposal.masker.add(text)
     errors: list[Problem] = []
     file = Block(root, "the file", proposal, errors).expect(*SECTIONS)
@@ -53,7 +54,7 @@ def import_legacy(root: Node, given: Whereabouts, image: str | None) -> Proposal
 
 def _refused(proposal: Proposal) -> list[Problem]:
     """A folder that is missing may yet be put in place, so it does not stop the import."""
-    faults = outcome if isinstance(outcome := try_out(proposal), list) else []
+    faults = faults_of(proposal)
     missing = [it for it in faults if isinstance(it.value, Path) and not paths.exists(it.value) and it.at[1:] == ()]
     for fault in missing:
         proposal.remark(fault.problem.message, "Put it there, or correct the profile.", fault.problem.position)
@@ -72,7 +73,7 @@ def _add_workspace(config: Block, credentials: Block, given: Whereabouts, propos
     proposal.add("workspace", None, place.declared(), config.node.position)
     kind = credentials.text("type")
     login = credentials.node.get("sp_credentials")
-    if (secret := login and login.get("aad_secret")) and len(str(secret.value)) >= SHORTEST_SECRET:
+    if (secret := login and login.get("aad_secret")) and len(str(secret.value)) >= SHORTEST_GUESSED_SECRET:
         proposal.secret("AZURE_CLIENT_SECRET", "the file's aad_secret", str(secret.value))
     if kind.value == "sp_credentials":
         proposal.sign_in_secrets = [Secret(name, f"the file's {key}") for name, key in _SIGN_IN.items()]

@@ -11,10 +11,9 @@ from reconciler.errors import Position, Problem
 from reconciler.masking import Masker
 from reconciler.profile.model import KeyPath
 from reconciler.profile.nodes import Node
-from reconciler.profile.variables import is_named_like_a_secret
+from reconciler.profile.variables import SHORTEST_GUESSED_SECRET, is_named_like_a_secret
 
 SECRETS_OVERLAY = "secrets"
-SHORTEST_SECRET = 8  # As for a job's variables in a profile: PAD_TOKEN=0 is no secret.
 _LONGEST_PROFILE_NAME = 55  # Of 64, which leaves room for a suffix.
 
 
@@ -126,7 +125,7 @@ class Proposal:
 
     def secret(self, name: str, meaning: str, value: str | None = None) -> Secret:
         """Named so that every command masks it."""
-        if value and len(value) >= SHORTEST_SECRET:
+        if value and len(value) >= SHORTEST_GUESSED_SECRET:
             self.masker.add(value)
             self.known_secrets.setdefault(value, name)
         return self.variable(name if is_named_like_a_secret(name.upper()) else f"{name}_secret", meaning, value)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from reconciler.importers.proposal import SHORTEST_SECRET, Item, Proposal, Secret, Spliced, leaves
+from reconciler.importers.proposal import Item, Proposal, Secret, Spliced, leaves
 from reconciler.masking import URL_SECRET
 from reconciler.profile.model import KeyPath
-from reconciler.profile.variables import is_named_like_a_secret
+from reconciler.profile.variables import SHORTEST_GUESSED_SECRET, is_named_like_a_secret
 
 _NAMED_BY_USERS = ("environment_variables", "inputs", "tags", "metadata", "properties")
 _ABOUT_A_SECRET = re.compile(r"(?i)[_-](file|path|dir|name|column|field|type|vault|vault[_-]ur[il])$")
@@ -19,7 +19,7 @@ _ASSIGNMENT = re.compile(
 
 def is_secret(name: str, value: str) -> bool:
     only_refers = value.startswith("$") or _ABOUT_A_SECRET.search(name)
-    return len(value) >= SHORTEST_SECRET and not only_refers and is_named_like_a_secret(name)
+    return len(value) >= SHORTEST_GUESSED_SECRET and not only_refers and is_named_like_a_secret(name)
 
 
 def withhold_secrets(proposal: Proposal) -> None:
@@ -61,7 +61,7 @@ def _spans(text: str, proposal: Proposal) -> Iterator[tuple[int, int, str]]:
         group = found.lastindex or 1
         # A name alone before the @ is a token, unless it is as short as `git`.
         is_password = text[found.start(group) - 1] == ":"
-        if not found[group].startswith("$") and (is_password or len(found[group]) >= 2 * SHORTEST_SECRET):
+        if not found[group].startswith("$") and (is_password or len(found[group]) >= 2 * SHORTEST_GUESSED_SECRET):
             yield *found.span(group), ""
     for found in _ASSIGNMENT.finditer(text):
         name, group = found[1] or found[2], found.lastindex or 0

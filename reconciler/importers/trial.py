@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from reconciler.errors import Problem, ProfileError
 from reconciler.importers.proposal import Item, Proposal
 from reconciler.importers.writer import Line, trial_lines
-from reconciler.profile import Profile, load_profile, paths
+from reconciler.profile import Profile, paths
+from reconciler.profile.loader import load_unsaved
 from reconciler.profile.model import KeyPath
 
 
@@ -30,15 +30,17 @@ class Fault:
 
 
 def try_out(proposal: Proposal) -> Profile | list[Fault]:
-    lines = trial_lines(proposal)
-    with TemporaryDirectory(prefix="reconcile-") as folder:
-        path = Path(folder, "profile.yaml")
-        path.write_text("".join(f"{line.text}\n" for line in lines), "utf-8", "backslashreplace")
-        try:
-            return load_profile(path)
-        except ProfileError as error:
-            items = {item.address: item for item in proposal.items}
-            return [_fault(problem, items, lines, paths.shown(path)) for problem in error.problems]
+    path = Path.cwd() / "<imported>"  # The name of no source, so that a problem's file tells them apart.
+    lines = trial_lines(proposal, path.parent)
+    try:
+        return load_unsaved(path, "".join(f"{line.text}\n" for line in lines).encode(errors="backslashreplace"))
+    except ProfileError as error:
+        items = {item.address: item for item in proposal.items}
+        return [_fault(problem, items, lines, paths.shown(path)) for problem in error.problems]
+
+
+def faults_of(proposal: Proposal) -> list[Fault]:
+    return outcome if isinstance(outcome := try_out(proposal), list) else []
 
 
 def loaded(proposal: Proposal) -> Profile:

@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from reconciler.errors import Problem, ProfileError
 from reconciler.importers.proposal import SECRETS_OVERLAY, Blank, Proposal, Secret, Spliced
-from reconciler.profile import paths, scalars
+from reconciler.profile import scalars
 from reconciler.profile.model import KeyPath
+from reconciler.profile.rendering import NO_FOLDING
 from reconciler.profile.schema import FORMAT_VERSION, SECTIONS
 from reconciler.profile.variables import escape
 
 _WIDTH = 120
-_NO_FOLDING = 2**30
 _INDENT = "  "
 
 
@@ -34,15 +35,27 @@ def profile_text(proposal: Proposal, folder: Path) -> str:
     return "".join(f"{line.text}\n" for line in _Writer(proposal, folder).lines())
 
 
-def trial_lines(proposal: Proposal) -> list[Line]:
-    """A profile that loads from any folder and without any variable: examples stand in for them."""
-    return list(_Writer(proposal, None).lines())
+def trial_lines(proposal: Proposal, folder: Path) -> list[Line]:
+    """A profile that loads without any variable: examples stand in for them."""
+    return list(_Writer(proposal, folder, with_examples=True).lines())
+
+
+def unwritable(path: Path, folder: Path) -> Problem | None:
+    """Why a profile in this folder cannot name the path."""
+    text = scalars.path_text(path, folder)
+    shown = text.encode(errors="backslashreplace").decode()
+    if shown != text:
+        return Problem(f"the path {shown} is not UTF-8, so a profile cannot name it", "Rename it.")
+    if "\\" in text:
+        return Problem(f"the path {text} holds a backslash, which a profile reads as a slash", "Rename it.")
+    return None
 
 
 class _Writer:
-    def __init__(self, proposal: Proposal, folder: Path | None) -> None:
+    def __init__(self, proposal: Proposal, folder: Path, *, with_examples: bool = False) -> None:
         self._proposal = proposal
         self._folder = folder
+        self._with_examples = with_examples
         self._comments: dict[KeyPath, list[str]] = defaultdict(list)
 
     def lines(self) -> Iterator[Line]:
@@ -116,16 +129,17 @@ class _Writer:
             case Path():
                 return escape(self._path(value))
             case Blank():
-                return f"${{var.{value.name}}}" if self._folder else value.example
+                return value.example if self._with_examples else f"${{var.{value.name}}}"
             case Secret():
-                return f"${{env.{value.name}}}" if self._folder else value.name
+                return value.name if self._with_examples else f"${{env.{value.name}}}"
             case Spliced():
                 return "".join(map(self._text, value.parts))
         return _Verbatim("null" if value is None else str(value).lower())
 
     def _path(self, path: Path) -> str:
-        text = Path(paths.relative(path, self._folder) if self._folder else path).as_posix()
-        return f"./{text}" if text.startswith("~") or scalars.is_uri(text) else text
+        if problem := unwritable(path, self._folder):
+            raise ProfileError([problem])
+        return scalars.path_text(path, self._folder)
 
     def _comment(self, text: str, indent: str) -> Iterator[Line]:
         text = "".join(it if it.isprintable() else " " for it in self._proposal.masker.text(text))
@@ -147,7 +161,7 @@ def _written_part(fields: Any, at: KeyPath) -> KeyPath:
 
 def _one_line(text: str) -> str:
     is_plain = text.isprintable()
-    written = yaml.safe_dump(text, default_style=None if is_plain else '"', allow_unicode=is_plain, width=_NO_FOLDING)
+    written = yaml.safe_dump(text, default_style=None if is_plain else '"', allow_unicode=is_plain, width=NO_FOLDING)
     return written.removesuffix("\n...\n").removesuffix("\n")
 
 

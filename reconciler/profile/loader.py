@@ -2,8 +2,9 @@
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from reconciler.errors import Problem, ProfileError
@@ -32,19 +33,30 @@ def load_profile(
     path: str | os.PathLike[str], *, overlays: Sequence[str] = (), variables: Mapping[str, str] | None = None
 ) -> Profile:
     """Reads and checks a profile, without the network. Raises ProfileError with every problem found."""
+    return _valid(partial(_load, paths.absolute(Path(path), Path.cwd()), None, tuple(overlays), variables or {}))
+
+
+def load_unsaved(path: Path, content: bytes) -> Profile:
+    """The profile that this content would be, if it were saved there."""
+    return _valid(partial(_load, path, content, (), {}))
+
+
+def _valid(load: Callable[[Findings], Profile | None]) -> Profile:
     findings = Findings()
     with suppress(TooManyErrors):
-        if profile := _load(paths.absolute(Path(path), Path.cwd()), tuple(overlays), variables or {}, findings):
+        if profile := load(findings):
             return profile
     raise ProfileError(findings.fit_to_show(findings.errors))
 
 
-def _load(path: Path, overlays: tuple[str, ...], given: Mapping[str, str], findings: Findings) -> Profile | None:
+def _load(
+    path: Path, content: bytes | None, overlays: tuple[str, ...], given: Mapping[str, str], findings: Findings
+) -> Profile | None:
     if is_out_of_bounds(path):
         findings.add(Problem(f"{paths.shown(path)} leads out of the project", paths.CONFINED))
         return None
     reader = Reader(findings)
-    written = reader.read(path)
+    written = reader.read(path, content=content)
     if written is None or not _is_known_format(written, findings):
         return None
     root = apply_overlays(written, overlays, findings)

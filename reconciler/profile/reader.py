@@ -38,14 +38,13 @@ class Reader:
         self.findings = findings
         self.values_read = 0
 
-    def read(self, path: Path, named_at: Position | None = None) -> Node | None:
-        """None when the file cannot be read, which has then been reported."""
+    def read(self, path: Path, named_at: Position | None = None, content: bytes | None = None) -> Node | None:
+        """None when the file cannot be read, which has then been reported. `content` stands in for the file's."""
         if self.values_read > MAX_VALUES:
             return None
         file = paths.shown(path)
         try:
-            with path.open("rb") as stream:
-                text = _decode(stream.read(MAX_FILE_BYTES + 1), file)
+            text = _decode(_content_of(path) if content is None else content, file)
             self.values_read += len(text) // _CHARACTERS_PER_VALUE  # Comments take time to read too.
             return _Builder(self, text, file, path.parent).document()
         except OSError as error:
@@ -56,6 +55,11 @@ class Reader:
         except _Unreadable as error:
             self.findings.add(error.problem)
         return None
+
+
+def _content_of(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        return stream.read(MAX_FILE_BYTES + 1)
 
 
 def _decode(data: bytes, file: str) -> str:

@@ -2,8 +2,10 @@
 
 import csv
 import json
+import os
 import random
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -144,6 +146,34 @@ def test_a_named_file_is_refused_by_name(folder, reconcile, text, message):
     assert output.err.startswith(("error: it.yml:", "error: step.yml:"))
     assert message in output.err
     assert not (folder / "profile.yaml").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+@pytest.mark.parametrize(
+    ("name", "cause"), [(b"jos\xe9", "jos\\udce9/gpu.yml is not UTF-8"), (b"a\\b", "a\\b/gpu.yml holds a backslash")]
+)
+def test_a_path_that_a_profile_cannot_spell(folder, reconcile, monkeypatch, name, cause):
+    (odd := folder / os.fsdecode(name)).mkdir()
+    (odd / "gpu.yml").write_text(CLUSTER)
+    (folder / "good.yml").write_text("name: good\nimage: a")
+    refusal = reconcile("import", odd / "gpu.yml", *WHERE, code=1).err
+    assert cause in refusal and "Rename it." in refusal
+    assert f"left out: the path {cause}" in reconcile("import", ".", *WHERE).err
+
+    monkeypatch.chdir(odd)
+    assert "file: gpu.yml" in reconcile("import", "gpu.yml", *WHERE).out, "only what the profile spells counts"
+    assert cause in reconcile("import", "gpu.yml", *WHERE, "--out", "../profile.yaml", code=1).err
+    assert not (folder / "profile.yaml").exists()
+
+
+def test_on_a_pull_request_it_imports_from_the_project_alone(folder, reconcile, monkeypatch):
+    monkeypatch.setenv("RECONCILE_UNTRUSTED", "1")
+    (folder / "inner").mkdir()
+    monkeypatch.chdir("inner")
+    for path in ("gpu.yml", "../gpu.yml"):
+        Path(path).write_text(CLUSTER)
+    assert "file: gpu.yml" in reconcile("import", "gpu.yml", *WHERE).out
+    assert "leads out of the project" in reconcile("import", "../gpu.yml", *WHERE, code=1).err
 
 
 def test_which_workspace_files_go_to(folder, reconcile):
