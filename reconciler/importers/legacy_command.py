@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from reconciler.importers.legacy_data import Reference, inner_path
+from reconciler.importers.legacy_data import Reference
 from reconciler.importers.legacy_file import Block
 from reconciler.importers.proposal import Proposal, unused
 from reconciler.importers.secrets import is_secret
@@ -14,7 +14,7 @@ from reconciler.profile import paths
 from reconciler.profile.findings import quoted, suggest
 from reconciler.profile.model import KeyPath
 from reconciler.profile.nodes import Node
-from reconciler.profile.references import DatastorePath
+from reconciler.profile.references import DatastorePath, tidy_path
 
 _FILE_SUFFIX = re.compile(r"\.[A-Za-z][A-Za-z0-9]{0,7}")
 
@@ -69,7 +69,7 @@ class Command:
             hint = suggest(id, self._references, "Declare it under DataReferences.")
             self._estimator.error(node, f"{quoted(flag)} names {quoted(id)}, which is no dataref_id", hint)
             return ""
-        place = DatastorePath(reference.datastore, inner_path(rest))
+        place = DatastorePath(reference.datastore, tidy_path(rest))
         if ".." in place.path.split("/"):
             self._estimator.error(node, f"{quoted(flag)} has '..' in its path", "Write the path from the root.")
             return ""

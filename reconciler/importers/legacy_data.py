@@ -8,6 +8,7 @@ from reconciler.importers.legacy_file import Block
 from reconciler.importers.proposal import Proposal
 from reconciler.profile.findings import quoted
 from reconciler.profile.nodes import Node
+from reconciler.profile.references import tidy_path
 
 # By list: the key of its storage there, and the section and the datastore's field for that here.
 _LISTS = {
@@ -31,10 +32,6 @@ class Reference:
     uploads: bool
     copied_to_node: bool
     fetched_after_run: bool
-
-
-def inner_path(text: str) -> str:
-    return "/".join(step for step in text.replace("\\", "/").split("/") if step not in ("", "."))
 
 
 def add_references(data: Block, proposal: Proposal) -> dict[str, Reference]:
@@ -63,7 +60,7 @@ def _add(entry: Block, kind: str, proposal: Proposal) -> Reference:
     copied, fetched = entry.flag("downloadToComputeNodeBeforeExecution"), entry.flag("downloadContentAfterRun")
     local = entry.folder(folder) if uploads or fetched else folder.holding(Path.cwd())
     assert isinstance(local.value, Path)
-    prefix = inner_path(str(remote.value))
+    prefix = tidy_path(str(remote.value))
 
     _add_storage(proposal, section, account, volume)
     fields = {"account_name": account, field: volume, "auth": "account_key"}

@@ -103,14 +103,14 @@ class Inventory:
             self.owners[item] = owner
         return item
 
-    def _leave_out(self, live: Json, reason: str) -> None:
-        self._proposal.remark(f"{live['name']} is left out: {reason}")
+    def _leave_out(self, name: str, reason: str) -> None:
+        self._proposal.remark(f"{name} is left out: {reason}")
 
     def _add_cluster(self, live: Json) -> None:
         if (kind := lookup(live, "properties.computeType")) != "AmlCompute":
-            return self._leave_out(live, f"it is a {kind}, and reconcile manages clusters only")
+            return self._leave_out(live["name"], f"it is a {kind}, and reconcile manages clusters only")
         if lookup(live, "properties.provisioningState") == "Deleting":
-            return self._leave_out(live, "Azure is deleting it")
+            return self._leave_out(live["name"], "Azure is deleting it")
         usual = {"location": self._scope.location(), "ssh_public_access_enabled": "NotSpecified"}
         fields = entry_of(Cluster.table, live, usual | {"idle_time_before_scale_down": 120})
         if size := _SIZE_IN_CAPITALS.fullmatch(fields.get("size", "")):
@@ -128,7 +128,7 @@ class Inventory:
     def _add_datastore(self, live: Json) -> None:
         kind = lookup(live, "properties.datastoreType")
         if kind not in ("AzureBlob", "AzureFile", "AzureDataLakeGen2"):
-            return self._leave_out(live, f"reconcile does not manage datastores of type {kind}")
+            return self._leave_out(live["name"], f"reconcile does not manage datastores of type {kind}")
         usual = {"endpoint": self._scope.session.cloud.storage_suffix, "protocol": "https"}
         fields = entry_of(Datastore.table, live, usual | {"account_name": Account(self._scope, None).name})
         del fields["type"]  # The key of its storage says it.
@@ -203,7 +203,7 @@ class Inventory:
         names = [it["name"] for it in assets if not built_in.is_asset(section, it["name"])]
         for name, live in zip(names, parallel_map(latest, names, _READS_AT_ONCE), strict=True):
             if isinstance(live, str):
-                self._leave_out({"name": name}, live)
+                self._leave_out(name, live)
             elif not lookup(live, "properties.isAnonymous") and lookup(live, "properties.environmentType") != "Curated":
                 fields = {"version": live["name"], **fields_of(live)}
                 item = self._add(section, name, fields, lookup(live, "properties.tags"))
@@ -217,7 +217,7 @@ class Inventory:
 
     def _add_schedule(self, live: Json) -> None:
         if (action := lookup(live, "properties.action.actionType")) != "CreateJob":
-            return self._leave_out(live, f"its action is {action}, and reconcile schedules jobs only")
+            return self._leave_out(live["name"], f"its action is {action}, and reconcile schedules jobs only")
         fields = entry_of([it for it in Schedule.table if it.name != "job"], live, {"display_name": live["name"]})
         fields["trigger"] = _trigger(fields.get("trigger", {}))
         item = self._add("schedules", live["name"], {"existing": True, **fields}, lookup(live, "properties.tags"))

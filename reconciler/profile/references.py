@@ -59,6 +59,11 @@ def find_datastore_path(text: str) -> DatastorePath | None:
     return DatastorePath(match[1], match[2].strip("/")) if match else None
 
 
+def tidy_path(text: str) -> str:
+    """With single forward slashes between its steps, and none around them."""
+    return "/".join(step for step in text.replace("\\", "/").split("/") if step not in ("", "."))
+
+
 def file_name_of(url: str) -> str:
     """What a file that is downloaded from there is called."""
     name = re.split(r"[/\\]", unquote(urlsplit(url).path))[-1]

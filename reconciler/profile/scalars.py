@@ -8,12 +8,14 @@ from pathlib import Path
 
 from reconciler.profile import paths, timetable
 from reconciler.profile.findings import quoted, suggest
+from reconciler.profile.references import tidy_path
 from reconciler.profile.schema import Schema
 from reconciler.untrusted import is_out_of_bounds
 from reconciler.wording import one_of
 
 MOST_PATH_STEPS = 254
 """As many as a blob's name can have."""
+GUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NUMBER = "[0-9]{1,15}"
@@ -168,7 +170,7 @@ def _location(text: str) -> str:
 
 def _subscription_id(text: str) -> str:
     spelling = text.strip().lower()
-    if not re.fullmatch("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", spelling):
+    if not re.fullmatch(GUID, spelling):
         raise Misfit(f"must be a subscription's id, not {quoted(text)}", "`az account show --query id` prints it.")
     return spelling
 
@@ -191,10 +193,10 @@ def _memory_size(text: str) -> str:
 
 def _inner_path(text: str) -> str:
     """A path inside a datastore or a build context."""
-    steps = [step for step in text.replace("\\", "/").split("/") if step not in ("", ".")]
-    if ".." in steps or is_uri(text) or re.search(r"[\x00-\x1f]", text):
+    path = tidy_path(text)
+    if ".." in path.split("/") or is_uri(text) or re.search(r"[\x00-\x1f]", text):
         raise Misfit(f"must be a relative path without '..', not {quoted(text)}", "Write it like folder/name.")
-    return "/".join(steps)
+    return path
 
 
 def _file_pattern(text: str) -> str:

@@ -50,15 +50,19 @@ def _cron_values(field: str, noun: str, most: int) -> list[int]:
     return sorted(values)
 
 
+def _recurrence(trigger: Mapping[str, Any]) -> tuple[str, int, Mapping[str, Any]]:
+    """The unit, the interval and the pattern of either type of trigger."""
+    if trigger["type"] == "cron":
+        return "day", 1, cron_pattern(trigger["expression"])
+    return trigger["frequency"], trigger["interval"], trigger.get("schedule", {})
+
+
 def most_firings_in_a_month(trigger: Mapping[str, Any]) -> int:
     """In any calendar month, so that the figure is the same whenever it is asked for."""
-    if trigger["type"] == "cron":
-        unit, interval, pattern = "day", 1, cron_pattern(trigger["expression"])
-    else:
-        unit, interval, pattern = trigger["frequency"], trigger["interval"], trigger.get("schedule", {})
+    unit, interval, pattern = _recurrence(trigger)
     minutes, hours, month_days = (len(set(pattern.get(key, ()))) for key in ("minutes", "hours", "month_days"))
     if unit in ("minute", "hour"):
-        periods: int = math.ceil(31 * 24 * (60 if unit == "minute" else 1) / interval)
+        periods = math.ceil(31 * 24 * (60 if unit == "minute" else 1) / interval)
         return periods if unit == "minute" else periods * (minutes or 1)
     chosen = {WEEK_DAYS.index(day) for day in pattern.get("week_days", ())}
     # 31 days are four weeks and three days, and touch up to six weeks.
@@ -79,13 +83,11 @@ def next_firings(trigger: Mapping[str, Any], now: datetime, count: int) -> list[
 
     zone = ZoneInfo(win_tz.get(trigger.get("time_zone", "UTC"), "UTC"))
     start, end = (trigger.get(key) and datetime.fromisoformat(trigger[key]) for key in ("start_time", "end_time"))
-    start = start or now.astimezone(zone).replace(tzinfo=None, second=0, microsecond=0)
     local_now = now.astimezone(zone).replace(tzinfo=None)
+    start = start or local_now.replace(second=0, microsecond=0)
+    unit, interval, pattern = _recurrence(trigger)
     if trigger["type"] == "cron":
-        unit, interval, pattern = "day", 1, cron_pattern(trigger["expression"])
         start = max(start, local_now)
-    else:
-        unit, interval, pattern = trigger["frequency"], trigger["interval"], trigger.get("schedule", {})
     if unit in ("minute", "hour") and start < local_now:
         # Straight to the present, rather than through years of minutes.
         period = timedelta(**{f"{unit}s": interval})

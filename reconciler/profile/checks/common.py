@@ -1,6 +1,6 @@
 """Checks that several topics share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ from reconciler.profile import paths
 from reconciler.profile.draft import Draft
 from reconciler.profile.findings import label
 from reconciler.profile.model import Entry, KeyPath
+from reconciler.profile.references import DatastorePath, parse_datastore_path
 
 
 def must_exist(draft: Draft, entry: Entry, at: KeyPath, path: Path) -> bool:
@@ -27,8 +28,19 @@ def with_datastore(
         message = f"{label((*at, 'datastore'))} is ignored, since there are no local files to copy there"
         draft.warn(entry, (*at, "datastore"), message, "Remove it.")
         return rest
+    return rest | {"datastore": datastore_name(draft, word)}
+
+
+def datastore_name(draft: Draft, word: str) -> str:
     declared = draft.keyed("datastores", word)
-    return rest | {"datastore": declared.name if declared else word.removeprefix("azureml:")}
+    return declared.name if declared else word.removeprefix("azureml:")
+
+
+def stored_outputs(job: Entry) -> Iterator[tuple[str, DatastorePath]]:
+    """The outputs that say where in a datastore they go."""
+    for name, output in job.fields.get("outputs", {}).items():
+        if isinstance(output, dict) and (place := parse_datastore_path(output.get("path", ""))):
+            yield name, place
 
 
 def resolve_key(draft: Draft, entry: Entry, field: str, section: str) -> None:

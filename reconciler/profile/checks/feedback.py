@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
+from reconciler.profile.checks.common import stored_outputs
 from reconciler.profile.draft import Draft
 from reconciler.profile.model import Entry
-from reconciler.profile.references import parse_datastore_path
 from reconciler.profile.scalars import MOST_PATH_STEPS
 
 
@@ -27,9 +27,8 @@ def check(draft: Draft) -> None:
 
 
 def _check_outputs(draft: Draft, job: Entry, deleting: Mapping[tuple[str, ...], Entry]) -> None:
-    for name, output in job.fields.get("outputs", {}).items():
-        written = parse_datastore_path(output.get("path", "")) if isinstance(output, dict) else None
-        place = (written.datastore.lower(), *written.path.split("/", MOST_PATH_STEPS)) if written else ()
+    for name, written in stored_outputs(job):
+        place = (written.datastore.lower(), *written.path.split("/", MOST_PATH_STEPS))
         for upload in filter(None, (deleting.get(place[: end + 1]) for end in range(len(place)))):
             message = f"{upload.address} would delete outputs.{name}, which its source lacks"
             draft.error(job, ("outputs", name, "path"), message, "Write outside the upload's path.")

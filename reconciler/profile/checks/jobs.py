@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from reconciler.profile import paths
-from reconciler.profile.checks.common import must_exist
+from reconciler.profile.checks.common import datastore_name, must_exist
 from reconciler.profile.draft import Draft
 from reconciler.profile.findings import closest, quoted, suggest
 from reconciler.profile.model import SERVERLESS, Entry, KeyPath
@@ -104,8 +104,7 @@ def _resolve_settings(draft: Draft, job: Entry) -> None:
     if word := settings.get("default_compute"):
         settings["default_compute"] = _cluster_name(draft, job, ("settings", "default_compute"), word)
     if word := settings.get("default_datastore"):
-        declared = draft.keyed("datastores", word)
-        settings["default_datastore"] = declared.name if declared else word.removeprefix("azureml:")
+        settings["default_datastore"] = datastore_name(draft, word)
     if settings:
         draft.update(job, settings=settings)
 

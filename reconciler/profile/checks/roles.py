@@ -5,8 +5,8 @@ import re
 from reconciler.profile.draft import Draft
 from reconciler.profile.findings import quoted, suggest
 from reconciler.profile.model import Entry
+from reconciler.profile.scalars import GUID
 
-_OBJECT_ID = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _OWN_SCOPES = ("workspace", "workspace.storage_account", "workspace.key_vault")
 _SCOPE_ALIASES = {"workspace.storage": "workspace.storage_account", "workspace.vault": "workspace.key_vault"}
 
@@ -21,7 +21,7 @@ def check(draft: Draft) -> None:
 
 def _check_principal(draft: Draft, role: Entry, principal: str) -> None:
     clusters = {cluster.address: cluster for cluster in draft.section("compute")}
-    if principal.lower() == "me" or _OBJECT_ID.fullmatch(principal.lower()):
+    if principal.lower() == "me" or re.fullmatch(GUID, principal.lower()):
         draft.update(role, principal=principal.lower())
     elif cluster := clusters.get(principal):
         if cluster.fields.get("identity", {}).get("type") == "none":

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from reconciler.profile.checks.common import stored_outputs
 from reconciler.profile.draft import Draft
 from reconciler.profile.findings import quoted, suggest
 from reconciler.profile.model import Entry
@@ -78,9 +79,8 @@ def _check_rerun_on(draft: Draft, job: Entry, uploads: Mapping[str, list[Entry]]
         if (watched := parse_datastore_path(uri)) is None:
             continue
         for part in job.parts():
-            for name, output in part.fields.get("outputs", {}).items():
-                written = parse_datastore_path(output.get("path", "")) if isinstance(output, dict) else None
-                if written and (watched.contains(written) or written.contains(watched)):
+            for name, written in stored_outputs(part):
+                if watched.contains(written) or written.contains(watched):
                     message = f"outputs.{name} writes where rerun_on watches, so every run would cause the next"
                     draft.error(part, ("outputs", name, "path"), message, "Write somewhere else.")
         for upload in uploads.get(watched.datastore.lower(), ()):
