@@ -35,7 +35,7 @@ class File(NamedTuple):
 
     @property
     def content(self):
-        return yaml.safe_load(self.path.read_bytes())
+        return yaml.load(self.path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
 
 def our_documents(section):

@@ -31,11 +31,12 @@ sys.exit(code)
 _PIP = f"""#!/bin/sh
 [ "$*" = "install --quiet aml-reconciler @ {SOURCE}" ] && mv "$0.reconcile" "${{0%pip}}reconcile"
 """
+_GIT_SETTINGS = ("user.name=test", "user.email=test@example.com", "commit.gpgsign=false", "maintenance.auto=false")
 
 
 def git(folder, *arguments):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
-    done = subprocess.run(["git", *identity, *arguments], cwd=folder, capture_output=True, text=True)
+    settings = [word for setting in _GIT_SETTINGS for word in ("-c", setting)]
+    done = subprocess.run(["git", *settings, *arguments], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
 
@@ -64,7 +65,7 @@ class Machine:
         self.ok, self.log = True, ""
 
     def check_out(self, origin, commit, depth):
-        git(self.work, "init", "-q")
+        git(self.work, "init", "-q", "--template=")
         everything = ["+refs/heads/*:refs/remotes/origin/*"] if depth == 0 else [f"--depth={depth}"]
         git(self.work, "fetch", "-q", origin.as_uri(), commit, *everything)
         git(self.work, "checkout", "-q", commit)
@@ -150,7 +151,8 @@ class Host:
         return text
 
     def pipeline_at(self, commit):
-        return yaml.safe_load(git(self.origin, "show", f"{commit}:{self.pipelines}/reconcile-vision.yml"))
+        text = git(self.origin, "show", f"{commit}:{self.pipelines}/reconcile-vision.yml")
+        return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
     def new_machine(self):
         self.machines += 1

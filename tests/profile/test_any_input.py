@@ -5,6 +5,7 @@ import random
 from copy import deepcopy
 
 from reconciler.errors import ProfileError
+from reconciler.profile.loader import load_unsaved
 from tests.cli_v2 import corpus
 from tests.profile.round_trip import rendered_faithfully
 from tests.support.project import WORKSPACE
@@ -46,7 +47,7 @@ def profiles(folder):
 
 def outcome(project, content):
     try:
-        profile = project.load(content)
+        profile = load_unsaved(project.folder / "p.yaml", content)
     except ProfileError as error:
         assert all(problem.hint and problem.position for problem in error.problems), content
         return "refused"

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from reconciler.errors import ProfileError
+from reconciler.profile.loader import load_unsaved
 from reconciler.profile.schema import profile_schema
 
 
@@ -24,21 +25,25 @@ def test_every_key_is_described():
     assert [path for path, part in places(profile_schema()) if path[-1] != "abc" and "description" not in part] == []
 
 
+@pytest.fixture(scope="module")
+def first_places():
+    """Steps, trials and schedules share most of a job's keys. Each definition is tried where it first stands."""
+    return {json.dumps([path[-1], part]): path for path, part in reversed(list(places(profile_schema())))}.values()
+
+
 @pytest.mark.parametrize(
     "value", [None, "", "-1", "a/b c", "${var.unset}", [], [None], {}, {"x": {"y": None}}], ids=repr
 )
-def test_a_wrong_value_at_any_key_gives_located_errors(project, value):
+def test_a_wrong_value_at_any_key_gives_located_errors(project, first_places, value):
     refused = 0
-    # Steps, trials and schedules share most of a job's keys. Each definition is tried where it first stands.
-    first_places = {json.dumps([path[-1], part]): path for path, part in reversed(list(places(profile_schema())))}
-    for path in first_places.values():
+    for path in first_places:
         workspace = {"name": "mlw", "resource_group": {"name": "rg"}, "location": "westeurope"}
         document = part = {"version": 1, "name": "demo", "workspace": workspace}
         for key in path[:-1]:
             part = part.setdefault(key, {})
         part[path[-1]] = value
         try:
-            project.load(json.dumps(document).encode())
+            load_unsaved(project.folder / "p.yaml", json.dumps(document).encode())
         except ProfileError as error:
             refused += 1
             assert all(problem.position and problem.hint for problem in error.problems), path
