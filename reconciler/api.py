@@ -1,7 +1,6 @@
 """`plan` and `apply`, for Python callers."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from reconciler.connection import open_session, wants_sandbox
@@ -38,7 +37,7 @@ def plan(
     intent = Intent((only,) if isinstance(only, str) else tuple(only), retry, prune, delete_data=delete_data)
     session = open_session(profile, in_sandbox=wants_sandbox(sandbox), auth=auth)
     operation = prepare(session, profile, intent, to_apply=True)
-    made = replace(operation.plan, warnings=(*operation.plan.warnings, *filter(None, [operation.replay])))
+    made = operation.preview()
     _PREPARED[made] = operation
     return made
 

@@ -37,6 +37,10 @@ class Operation:
     replay: Problem | None
     """Set where this commit is older than the one last applied."""
 
+    def preview(self) -> Plan:
+        """For one who only plans: a replay, which an apply would refuse, is a warning."""
+        return replace(self.plan, warnings=(*self.plan.warnings, *filter(None, [self.replay])))
+
     def again(self) -> "Operation":
         """With the same record, whose lock may be held."""
         self.scope.record.forget()

@@ -13,6 +13,7 @@ from reconciler.cli.options import AUTH_METHODS, Command, ProfileChoice
 from reconciler.cli.planning import Planning
 from reconciler.cli.reporting import Reporting
 from reconciler.engine.intent import Intent
+from reconciler.engine.lock import DEFAULT_TIMEOUT_SECONDS
 
 _FORMS = ("text", "json", "markdown")
 
@@ -62,7 +63,7 @@ _APPLYING = (
     click.option(
         "--lock-timeout",
         metavar="DURATION",
-        default="15m",
+        default=f"{DEFAULT_TIMEOUT_SECONDS // 60}m",
         show_default=True,
         callback=seconds,
         help="How long to wait for another apply of this profile.",

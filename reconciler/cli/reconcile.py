@@ -32,7 +32,7 @@ def plan(planning: Planning, out: Path | None, detailed_exitcode: bool) -> int:
         with planning.reporting_failure():
             saved_plan.check_target(out)
     operation = planning.make()
-    made = replace(operation.plan, warnings=(*operation.plan.warnings, *filter(None, [operation.replay])))
+    made = operation.preview()
     planning.reporting.planned(made)
     planning.reporting.ended(made)
     if made.errors:
