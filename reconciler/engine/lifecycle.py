@@ -231,8 +231,7 @@ class Managed(Resource):
         elif due is Action.UPDATE:
             self.update(self._wanted(), live, progress)
         else:
-            kept = self.kept_while_replaced(live)
-            self._record.edit(lambda it: it["resources"].setdefault(self.record_key, {}).update({"replacing": kept}))
+            self._add_to_note(Note(replacing=self.kept_while_replaced(live)))
             progress("deleting the old one")
             self.delete()
             progress("creating the new one")
@@ -277,6 +276,10 @@ class Managed(Resource):
 
     def _note(self) -> Note:
         return self._record.note(self.record_key) or {}
+
+    def _add_to_note(self, more: Note) -> None:
+        """Stored at once, for the apply that comes after this one is killed."""
+        self._record.edit(lambda it: it["resources"].setdefault(self.record_key, {}).update(more))
 
     def _labels_field(self) -> Field | None:
         return next((field for field in self.table if field.labels), None)

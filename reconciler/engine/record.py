@@ -39,6 +39,8 @@ class Note(TypedDict, total=False):
     """Salted slow hashes of values that Azure never gives back."""
     replacing: dict[str, Any]
     """The resource as it was, written before a replacement deletes it."""
+    was_enabled: bool
+    """Written before a schedule is disabled for its delete, which may never come."""
 
 
 class Contents(TypedDict):

@@ -117,7 +117,7 @@ class Schedule(ArmResource):
             return Decision(held_back=held)
         decision, live = super().plan(), self.read()
         if "trigger" in self.entry.fields and not self.entry.existing:
-            enabled = self.entry.fields.get("is_enabled", fields.lookup(live, "properties.isEnabled"))
+            enabled = self._enabled(fields.lookup(live, "properties.isEnabled"))
             trigger, now = self.entry.fields["trigger"], datetime.now(UTC)
             if start := fields.lookup(live, _START):
                 trigger = {"start_time": _moment(start), **trigger}
@@ -139,13 +139,14 @@ class Schedule(ArmResource):
         if not self.entry.existing:
             looks = [self.job.fields.get(key) for key in COSMETIC]
             values["job"] = f"{self.job.name}-{self.content.fingerprint.short}.{digest_of_content(looks)[:4]}"
-            if self._was_enabled():
-                values.setdefault("is_enabled", True)
+            if self._enabled():
+                values["is_enabled"] = True
         return values
 
-    def _was_enabled(self) -> bool:
-        """Before an interrupted replacement, whose first step disables it."""
-        return bool(fields.lookup(self._note().get("replacing"), "properties.isEnabled"))
+    def _enabled(self, otherwise: bool | None = None) -> bool | None:
+        """Where the profile is silent, one that was disabled only for its delete is to fire again."""
+        enabled: bool | None = self.entry.fields.get("is_enabled", self._note().get("was_enabled", otherwise))
+        return enabled
 
     def check(self, live: Json | None, decision: Decision) -> None:
         if not self.entry.existing:
@@ -159,11 +160,11 @@ class Schedule(ArmResource):
 
     def kept_while_replaced(self, live: Json) -> Json:
         """Its job may have secrets in its variables, and is written anew anyway."""
-        is_enabled = self._was_enabled() or fields.lookup(live, "properties.isEnabled")
-        return {**live, "properties": {**live["properties"], "action": None, "isEnabled": is_enabled}}
+        return {**live, "properties": {**live["properties"], "action": None}}
 
     def remember(self, note: Note) -> Note:
         note, live = super().remember(note), self.read()
+        note.pop("was_enabled", None)
         return note if live is None or self.entry.existing else {**note, "digest": _digest(live)}
 
     def defaults(self) -> Json:
@@ -184,6 +185,8 @@ class Schedule(ArmResource):
     def delete(self) -> None:
         """Azure takes the delete of an enabled schedule, and then fails it."""
         if (live := self.settled()) and fields.lookup(live, "properties.isEnabled"):
+            if self._record.document():  # A destroy also clears a workspace that has lost its datastore.
+                self._add_to_note(Note(was_enabled=True))
             self.put({"is_enabled": False}, live)
         super().delete()
 

@@ -205,6 +205,28 @@ def test_what_became_busy_after_the_plan_stays(project, portal):
     assert portal.cluster()
 
 
+@pytest.mark.parametrize("removal", [("apply", "--prune"), ("destroy",)], ids=" ".join)
+def test_a_schedule_that_was_disabled_for_a_delete_that_failed_fires_once_it_is_declared_again(
+    project, portal, sandbox, removal
+):
+    project.declare_job()
+    schedule = {"job": "train", "trigger": {"type": "cron", "expression": "0 3 * * *"}}
+    project.declare(schedules={"on": schedule, "off": {**schedule, "is_enabled": False}})
+    project.apply()
+    project.declare(schedules=None)
+    sandbox.inject("DELETE", "/schedules/", status=409, code="ScopeLocked", times=4)
+    for _ in range(2):  # The second finds it disabled.
+        assert project.run(*removal, "--yes").code == 1
+    assert portal.call("GET", "schedules")["value"] == []
+
+    project.declare(schedules={"on": schedule, "off": schedule})
+    applied = project.apply()
+
+    assert [it["name"] for it in portal.call("GET", "schedules")["value"]] == ["on"]
+    assert [it["address"] for it in applied["costs"] if it["kind"] == "schedule"] == ["schedules.on"]
+    assert "was_enabled" not in str(portal.record()), "whoever disables it from now on is not overruled"
+
+
 def test_pruning_under_other_overlays_has_to_be_confirmed_by_name(project, portal):
     project.declare(overlays={"prod": {"compute": {"big": CLUSTER}}})
     project.apply("--overlay", "prod")

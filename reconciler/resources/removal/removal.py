@@ -66,6 +66,7 @@ class Removal(Resource):
         if self.decision == Decision():
             kept.pop("entry", None)
             kept.pop("replacing", None)
+            kept.pop("was_enabled", None)
         return kept
 
     def plan(self) -> Decision:
