@@ -1,6 +1,7 @@
 """Schedules: Azure submits a job by the clock. One schedule follows its job through every change."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -19,6 +20,7 @@ from reconciler.profile.timetable import most_firings_in_a_month, next_firings
 from reconciler.resources.arm_resource import ArmResource
 from reconciler.resources.digests import digest_of_content
 from reconciler.resources.jobs.content import COSMETIC, JobContent
+from reconciler.resources.jobs.outline import outline_of
 from reconciler.resources.jobs.references import check_references
 from reconciler.resources.jobs.workloads import Start, Workload
 from reconciler.resources.past_runs import PastRuns
@@ -131,6 +133,19 @@ class Schedule(ArmResource):
             return None
         firings = most_firings_in_a_month(self.entry.fields["trigger"])
         return Workload(self.entry, self.job, firings, Start.NOW if decision.changes else Start.LATER)
+
+    def workload_left(self, entry: Entry) -> Workload | None:
+        """Of one that the profile has dropped, so all is read from Azure."""
+        if not fields.lookup(live := self.read(), "properties.isEnabled"):
+            return None
+        trigger, firings = _from_wire(fields.lookup(live, "properties.trigger")), None
+        trigger |= {key: _moment(trigger[key]) for key in trigger.keys() & {"start_time", "end_time"}}
+        with suppress(ValueError):  # Azure takes more than a profile does.
+            if not next_firings(trigger, datetime.now(UTC), 1):
+                return None
+            firings = most_firings_in_a_month(trigger)
+        job = outline_of(fields.lookup(live, f"{_ACTION}.jobDefinition") or {}, self.scope)
+        return Workload(entry, replace(entry, fields=job), firings, Start.UNTIL_PRUNED)
 
     def declared(self) -> dict[str, Any]:
         values = {name: value for name, value in super().declared().items() if name != "job"}

@@ -106,6 +106,39 @@ def test_every_kind_of_spending_is_priced_and_held_to_the_budget(project, portal
     assert amounts(project.plan("--prune")) == {"compute.gpu": 0, "compute.spot": 0}
 
 
+def test_a_dropped_schedule_is_priced_for_as_long_as_it_fires(project, portal):
+    wide = {**RUN, "compute": "gpu", "resources": {"instance_count": 2}, **HOUR}
+    spot = {"resources": {"instance_type": "Standard_DS3_v2"}, "queue_settings": {"job_tier": "spot"}}
+    trial = {**SWEEP["trial"], "command": "echo ${{inputs.lr}}", "inputs": {"lr": {"type": "number"}}}
+    sweep = {**SWEEP, "trial": trial, "limits": {"max_total_trials": 10, "trial_timeout": "30m"}}
+    steps = {"prepare": {**RUN, **HOUR}, "fit": wide, "tune": sweep}
+    jobs = {
+        "wide": wide,
+        "serverless": {**RUN, **spot, **HOUR},
+        "endless": {**RUN, "compute": "gpu"},
+        "steps": {"type": "pipeline", "settings": {"default_compute": "cpu"}, "jobs": steps},
+    }
+    daily = {"type": "cron", "expression": "0 2 * * *"}
+    weekly = {"type": "recurrence", "frequency": "week", "interval": 1}
+    weekly["schedule"] = {"week_days": ["monday"], "hours": 2, "minutes": 0}
+    schedules = {name: {"create_job": job, "trigger": daily} for name, job in jobs.items()}
+    schedules |= dict.fromkeys(("off", "ended", "edited"), schedules["wide"])
+    project.declare(compute={"gpu": CLUSTER, "cpu": CPU}, environments={"base": {"image": IMAGE}}, schedules=schedules)
+    project.declare(schedules={"off": {"is_enabled": False}, "weekly": {"create_job": wide, "trigger": weekly}})
+    declared = amounts(project.apply())
+    for name, edit in {"ended": {"endTime": "2020-01-01T00:00:00"}, "edited": {"expression": "0 2 1 * *"}}.items():
+        live = portal.get(f"schedules/{name}")["properties"]
+        del live["provisioningState"]
+        portal.call("PUT", f"schedules/{name}", {"properties": live | {"trigger": live["trigger"] | edit}})
+
+    project.declare(schedules=None, budget={"per_job": 1})
+
+    del declared["schedules.ended"]
+    assert (declared["schedules.wide"], declared["schedules.weekly"]) == (31 * 2 * 3, 5 * 2 * 3)
+    assert amounts(project.plan()) == declared | {"schedules.edited": None}
+    assert amounts(project.plan("--prune")) == {"compute.gpu": 0, "compute.cpu": 0}
+
+
 def test_a_budget_stops_only_what_would_spend(project, portal, sandbox):
     project.declare_job(**HOUR)
     project.declare(jobs={"slow": {**RUN, "command": "sleep 600", "compute": "gpu", **HOUR}}, budget={"per_job": 3})

@@ -49,7 +49,7 @@ class Appraisal:
         sound = {address: decision for address, decision in decisions.items() if not decision.errors}
         spenders = (it for it in self._scope.planned if isinstance(it, Job | Schedule) and it.address in sound)
         workloads = [workload for it in spenders if (workload := it.workload(sound[it.address]))]
-        costs, found = self.of([*self._sizings(sound), *_left_over(work)], workloads)
+        costs, found = self.of([*self._sizings(sound), *_still_idling(work)], [*workloads, *_still_firing(work)])
         appraised = masked(
             Plan((), (), (), tuple(found.unchecked), tuple(found.warnings), tuple(found.errors), costs=tuple(costs)),
             self._scope.profile.masker,
@@ -99,12 +99,23 @@ class Appraisal:
         return list(filter(None, parallel_map(partial(_quietly, sizing), managed, _AT_ONCE)))
 
 
-def _left_over(work: Work) -> Iterator[Sizing]:
+def _left_over(work: Work) -> Iterator[Removal]:
+    left = (work.resources[address] for address, decision in work.decisions.items() if decision.leftover)
+    return (it for it in left if isinstance(it, Removal))
+
+
+def _still_idling(work: Work) -> Iterator[Sizing]:
     """Clusters that the profile owns and has dropped keep their minimum nodes until they are pruned."""
-    for address in (address for address, decision in work.decisions.items() if decision.leftover):
-        if isinstance(it := work.resources[address], Removal) and isinstance(it.thing, Cluster):
+    for it in _left_over(work):
+        if isinstance(it.thing, Cluster):
             fleet = fleet_of(_quietly(Cluster.read, it.thing))
             yield from [Sizing(it.entry, fleet, fleet, False)] if fleet and fleet.least else ()
+
+
+def _still_firing(work: Work) -> Iterator[Workload]:
+    for it in _left_over(work):
+        if isinstance(it.thing, Schedule) and (workload := _quietly(it.thing.workload_left, it.entry)):
+            yield workload
 
 
 def _quietly(read: Callable[[T], R], what: T) -> R | None:

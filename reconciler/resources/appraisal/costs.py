@@ -56,14 +56,16 @@ class Costing:
     def add(self, workload: Workload, demands: Sequence[Demand]) -> None:
         run = self._run(demands)
         whole = run
-        if run.usd is not None and (workload.runs > 1 or workload.is_scheduled):
+        if workload.runs is None:
+            whole = _Sum(None, "its trigger is not one that a profile could declare")
+        elif run.usd is not None and (workload.runs > 1 or workload.is_scheduled):
             runs = counted(workload.runs, "firing" if workload.is_scheduled else "attempt")
             whole = _Sum(run.usd * workload.runs, f"{runs}, each {run.basis}")
         address, usd = workload.entry.address, _cents(whole.usd)
         self.costs.append(
             Cost(address, "schedule" if workload.is_scheduled else "job", usd, whole.unbounded, whole.basis)
         )
-        if (limit := self._budget.get("per_job")) is not None:
+        if (limit := self._budget.get("per_job")) is not None and workload.start is not Start.UNTIL_PRUNED:
             self._hold_to(limit, workload, run if workload.is_scheduled else whole)
 
     def _hold_to(self, limit: float, workload: Workload, cost: _Sum) -> None:

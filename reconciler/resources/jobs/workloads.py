@@ -18,6 +18,8 @@ class Start(Enum):
     LATER = auto()
     """With nobody looking: when data arrives, a run fails or the clock strikes."""
     BY_HAND = auto()
+    UNTIL_PRUNED = auto()
+    """By a schedule that the profile has dropped."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,8 @@ class Workload:
     entry: Entry
     """A job or a schedule."""
     job: Entry
-    runs: int
-    """Attempts, or firings in a month."""
+    runs: int | None
+    """Attempts, or firings in a month. None for a trigger in Azure that cannot be read."""
     start: Start
 
     @property
