@@ -1,5 +1,6 @@
 """One apply at a time, and never an older commit after a newer one."""
 
+import io
 import json
 import re
 import signal
@@ -9,6 +10,7 @@ import pytest
 from azure.storage.blob import BlobLeaseClient
 
 import reconciler
+from reconciler.cli import run
 from tests.support.portal import eventually, writes
 from tests.support.project import CLUSTER, actions, messages
 
@@ -85,6 +87,48 @@ def test_a_plan_that_was_overtaken_does_what_is_left_and_never_more(project, por
     (error,) = reconciler.apply(second).errors
     assert error.message == "max_instances is now 4 in Azure, not 2 as in the plan"
     assert portal.cluster()["scaleSettings"]["maxNodeCount"] == 4
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.mark.parametrize(("nodes", "code", "tier"), [(2, 0, "LowPriority"), (1, 1, "Dedicated")])
+def test_a_plan_that_is_overtaken_during_the_question_is_not_asked_about_again_under_the_lock(
+    project, portal, monkeypatch, nodes, code, tier
+):
+    project.declare(compute={"gpu": CLUSTER})
+    project.apply()
+    project.declare(compute={"gpu": {"tier": "low_priority"}})
+    locked_when_asked = []
+
+    class SlowUser(Terminal):
+        def readline(self):
+            locked_when_asked.append(is_locked(portal))
+            if len(locked_when_asked) == 1:
+                portal.create_cluster("gpu", scaleSettings={"maxNodeCount": nodes})
+                hold_lock(portal, "the nightly run").release()
+            return "y\n"
+
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.stdin", SlowUser())
+        patch.setattr("sys.stderr", shown := Terminal())
+        assert run(["apply", str(project.path), "--sandbox"]) == code
+
+    assert locked_when_asked == [False]
+    assert ("the plan has changed since it was agreed to" in shown.getvalue()) == bool(code)
+    assert portal.cluster()["vmPriority"] == tier
+
+
+def test_a_first_apply_waits_for_the_datastore_that_holds_the_lock(project, portal, sandbox):
+    plan = reconciler.plan(reconciler.load_profile(project.path), sandbox=True)
+    # One look comes before the workspace is created, and two after it.
+    sandbox.inject("GET", "/datastores/workspaceblobstore$", status=404, code="UserError", times=3)
+
+    result = reconciler.apply(plan)
+
+    assert (result.errors, result.warnings, portal.record()["turn"]) == ((), (), 1)
 
 
 def test_a_holder_that_loses_its_lease_stops_writing(project, portal, sandbox):

@@ -155,6 +155,27 @@ def test_destroy_spares_what_is_theirs_and_all_that_holds_it(project, portal, sa
     assert portal.cluster("adopted")
 
 
+def test_destroy_spares_what_holds_their_model_or_key_or_serves_their_workspace(project, portal):
+    project.apply()
+    ours = portal.get(portal.workspace)["properties"]
+    model = {"modelType": "custom_model", "modelUri": "azureml://datastores/workspaceblobstore/paths/model"}
+    for name in ("theirs", "azureml_run_output_model"):  # Azure registers the second by itself.
+        portal.call("PUT", f"models/{name}/versions/1", {"properties": model})
+    portal.call("PUT", f"{ours['keyVault']}/keys/theirs", {"properties": {"kty": "RSA"}})
+    elsewhere = portal.create_account("sttheirs").partition("/providers/")[0]
+    links = {key: ours[key] for key in ("storageAccount", "keyVault", "applicationInsights")}
+    workspace = {"location": "westeurope", "identity": {"type": "SystemAssigned"}, "properties": links}
+    portal.call("PUT", f"{elsewhere}/providers/Microsoft.MachineLearningServices/workspaces/mlw-theirs", workspace)
+
+    plan = destroy(project, "--delete-data")
+
+    left = {address: reason.partition("for the sake of ")[2] for address, reason in leftovers(plan).items()}
+    assert left["workspace"] == "the model theirs"
+    assert left["workspace.key_vault"] == "the workspace mlw-test, the workspace mlw-theirs and the key theirs"
+    assert left["workspace.application_insights"] == "the workspace mlw-test and the workspace mlw-theirs"
+    assert left["workspace.storage_account"].startswith("the workspace mlw-test, the workspace mlw-theirs")
+
+
 def test_what_is_protected_busy_named_or_not_ours_is_never_pruned(project, portal):
     names = ("protected", "busy", "named", "scheduled", "handed-over", "released")
     project.declare(compute=dict.fromkeys(names, CLUSTER), containers={"images": {}})
@@ -194,15 +215,26 @@ def test_what_is_protected_busy_named_or_not_ours_is_never_pruned(project, porta
     assert project.plan("--prune", "--delete-data")["changes"] == [], "a lost record never leads to a delete"
 
 
-def test_what_became_busy_after_the_plan_stays(project, portal):
-    project.declare(compute={"gpu": CLUSTER})
+@pytest.mark.parametrize(
+    ("section", "key", "tags"), [("compute", "gpu", {}), ("secrets", "token", MARK), ("roles", "officer", MARK)]
+)
+def test_what_became_busy_after_the_plan_stays(project, portal, sandbox, section, key, tags):
+    project.variables = {"TOKEN": "hunter2hunter2"}
+    project.declare(compute={"gpu": CLUSTER}, roles={"officer": ROLES["officer"]})
+    project.declare(secrets=EVERY_KIND["secrets"] if section == "secrets" else None)
     project.apply()
-    project.declare(compute=None)
-    plan = reconciler.plan(reconciler.load_profile(project.path), sandbox=True, prune=True)
-    portal.start_job("theirs")
+    project.declare(**{section: None})
+    plan = reconciler.plan(reconciler.load_profile(project.path), sandbox=True, prune=True, delete_data=True)
+    sandbox.configure(jobs_never_start=True)
+    portal.start_job("latecomer", tags=tags)
+
     (error,) = reconciler.apply(plan, allow_destructive=True).errors
-    assert error.message.startswith("it stays for the sake of theirs")
-    assert portal.cluster()
+
+    assert (error.address, error.message.partition(" (")[0]) == (
+        f"{section}.{key}",
+        "it stays for the sake of latecomer",
+    )
+    assert [it for it in writes(sandbox) if it.method == "DELETE"] == []
 
 
 @pytest.mark.parametrize("removal", [("apply", "--prune"), ("destroy",)], ids=" ".join)

@@ -87,11 +87,11 @@ class Portal:
     def cluster(self, name="gpu"):
         return self.get(f"computes/{name}")["properties"]["properties"]
 
-    def start_job(self, name, command="sleep 600", cluster="gpu"):
+    def start_job(self, name, command="sleep 600", cluster="gpu", **properties):
         self.call("PUT", "environments/theirs/versions/1", {"properties": {"image": "python:3.11"}})
         job = {"jobType": "Command", "command": command, "computeId": f"{self.workspace}/computes/{cluster}"}
         job["environmentId"] = f"{self.workspace}/environments/theirs/versions/1"
-        self.call("PUT", f"jobs/{name}", {"properties": job})
+        self.call("PUT", f"jobs/{name}", {"properties": job | properties})
 
     def jobs(self):
         return {job["name"]: job["properties"] for job in self.call("GET", "jobs", listViewType="All")["value"]}

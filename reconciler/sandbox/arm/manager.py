@@ -29,11 +29,12 @@ from reconciler.sandbox.ml import (
     datastores,
     environments,
     jobs,
+    models,
     schedules,
     sizes,
     workspaces,
 )
-from reconciler.sandbox.vault import secrets
+from reconciler.sandbox.vault import keys, secrets
 
 _PROVIDERS = (subscriptions, groups, accounts, volumes, vaults, monitoring, deployments, assignments, operations)
 _MACHINE_LEARNING = (
@@ -44,13 +45,14 @@ _MACHINE_LEARNING = (
     data,
     codes,
     components,
+    models,
     jobs,
     schedules,
     connections,
     sizes,
 )
 _ROUTES = [route for module in (*_PROVIDERS, *_MACHINE_LEARNING) for route in module.routes]
-_ROUTES += secrets.arm_routes
+_ROUTES += [*secrets.arm_routes, *keys.arm_routes]
 _VERBS = {"GET": "read", "HEAD": "read", "PUT": "write", "PATCH": "write", "DELETE": "delete", "POST": "action"}
 
 

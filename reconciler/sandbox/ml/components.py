@@ -83,13 +83,6 @@ def put_version(call: Call) -> Response:
     return common.save(call, version, created=is_anonymous or not existing)
 
 
-@routes.on("GET", f"{WORKSPACE}/models", query="listViewType")
-def list_models(call: Call) -> Response:
-    """None can be registered here."""
-    common.require_workspace(call)
-    return call.page([])
-
-
 def _essence(spec: Json) -> Json:
     return {key: it for key, it in _read_back(spec).items() if key not in ("display_name", "description", "tags")}
 

@@ -109,13 +109,6 @@ def name_secrets(call: Call) -> Response:
     )
 
 
-@arm_routes.on("GET", f"{vaults.VAULT}/keys")
-def name_keys(call: Call) -> Response:
-    """None can be created here."""
-    resources.require(call, vaults.VAULT)
-    return call.page([])
-
-
 @routes.on("GET", _DELETED)
 @_needs("get")
 def get_deleted(call: Call) -> Response:
