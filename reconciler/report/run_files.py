@@ -1,12 +1,14 @@
 """Descriptions and metrics as CSV. Names are values and not columns, so that every file has a fixed head."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 
 from reconciler.report.tables import as_csv, record_of
-from reconciler.runs.values import ClusterStatus, Curve, Description, Files, Point, RunSummary
+from reconciler.runs.values import ChildRun, ClusterStatus, Curve, Description, Files, Point, RunSummary
 
 _RUN, _CLUSTER, _FILES = ([field.name for field in fields(kind)] for kind in (RunSummary, ClusterStatus, Files))
+_CHILD = [field.name for field in fields(ChildRun) if field.name != "parameters"]
+_VALUE = ["run", "section", "name", "value"]
 
 
 def runs_csv(runs: Sequence[RunSummary]) -> str:
@@ -23,16 +25,17 @@ def metrics_csv(curves: Sequence[Curve]) -> str:
     return as_csv(["run", "metric", *Point._fields], rows)
 
 
-def values_csv(
-    described: Sequence[Description], sections: Sequence[str] = ("run", "parameters", "metrics", "tags")
-) -> str:
-    rows = (
+def values_csv(described: Sequence[Description]) -> str:
+    return as_csv(_VALUE, _values(described, ("run", "parameters", "metrics", "tags")))
+
+
+def _values(described: Sequence[Description], sections: Sequence[str]) -> Iterator[dict[str, object]]:
+    return (
         {"run": it.run.name, "section": section, "name": name, "value": value}
         for it in described
         for section in sections
         for name, value in (record_of(it.run) if section == "run" else getattr(it, section)).items()
     )
-    return as_csv(["run", "section", "name", "value"], rows)
 
 
 def csv_files(described: Sequence[Description], curves: Sequence[Curve]) -> dict[str, str]:
@@ -41,11 +44,17 @@ def csv_files(described: Sequence[Description], curves: Sequence[Curve]) -> dict
         return as_csv(["run", *_FILES], rows)
 
     children = ({"parent": it.run.name, **record_of(child)} for it in described for child in it.children)
+    of_trials = (
+        {"run": child.name, "section": "parameters", "name": name, "value": value}
+        for it in described
+        for child in it.children
+        for name, value in child.parameters.items()
+    )
     return {
         "runs.csv": runs_csv([it.run for it in described]),
-        "parameters.csv": values_csv(described, ("parameters", "tags")),
+        "parameters.csv": as_csv(_VALUE, [*_values(described, ("parameters", "tags")), *of_trials]),
         "metrics.csv": metrics_csv(curves),
         "outputs.csv": files("outputs"),
         "checkpoints.csv": files("checkpoints"),
-        "children.csv": as_csv(["parent", *_RUN], children),
+        "children.csv": as_csv(["parent", *_CHILD], children),
     }

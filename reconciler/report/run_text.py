@@ -9,7 +9,16 @@ from rich.text import Text
 from reconciler.engine.values import Download
 from reconciler.report.tables import Cell, aligned
 from reconciler.report.terminal import line
-from reconciler.runs.values import NODE_STATES, ClusterStatus, Curve, Description, Diagnosis, Files, RunSummary
+from reconciler.runs.values import (
+    NODE_STATES,
+    ChildRun,
+    ClusterStatus,
+    Curve,
+    Description,
+    Diagnosis,
+    Files,
+    RunSummary,
+)
 from reconciler.wording import counted, duration, number, size
 
 _STYLES = {"Completed": "green", "Steady": "green", "Failed": "bold red", "Canceled": "yellow"}
@@ -87,7 +96,7 @@ def description_text(described: Sequence[Description]) -> Iterator[Text]:
     section("Metrics", lambda it: {name: number(value) for name, value in it.metrics.items()})
     section("Outputs", lambda it: {output.name: _files(output, with_uri=not several) for output in it.outputs})
     section("Checkpoints", _checkpoints)
-    section("Child runs", _children)
+    section("Child runs", lambda it: dict(map(_child, it.children)))
     section("Tags", lambda it: it.tags)
     yield from aligned((), rows)
     for it in described:
@@ -145,10 +154,10 @@ def _checkpoints(described: Description) -> dict[str, Cell]:
     return {"...": f"{earlier:,} earlier" if earlier > 0 else "", **shown}
 
 
-def _children(described: Description) -> dict[str, Cell]:
-    if described.family:
-        return {child.title: child.standing for child in described.family}
-    return {str(it.name): "  ".join(filter(None, [it.status, _took(it), it.display_name])) for it in described.children}
+def _child(run: ChildRun) -> tuple[str, Cell]:
+    if child := run.as_child():
+        return child.title, child.standing
+    return str(run.name), "  ".join(filter(None, [run.status, _took(run), run.display_name]))
 
 
 def _files(files: Files, with_uri: bool) -> str:

@@ -15,7 +15,7 @@ from reconciler.runs import outputs
 from reconciler.runs.diagnosis import azures_error, diagnose, exit_code_of
 from reconciler.runs.family import Family, with_outputs
 from reconciler.runs.services import Services
-from reconciler.runs.values import Curve, Description, Files, Point, RunSummary
+from reconciler.runs.values import Child, ChildRun, Curve, Description, Files, Point, RunSummary
 from reconciler.sync.store import RemoteFile
 
 _AT_ONCE = 8
@@ -67,9 +67,8 @@ class Describer:
             metrics=dict(sorted(tracked.metrics.items())),
             outputs=tuple(it for it, _ in written if it.name != outputs.ARTIFACTS or it.files != 0),
             checkpoints=tuple(checkpoint for _, checkpoints in written for checkpoint in checkpoints),
-            children=tuple(sorted(children, key=lambda child: (str(child.created), child.name))),
+            children=_child_runs(children, family),
             diagnosis=diagnose(self._services, run) if run.status in ("Failed", "Canceled") else None,
-            family=tuple(family),
         )
 
     def curves(self, runs: Sequence[Run]) -> list[Curve]:
@@ -121,6 +120,13 @@ def summarise(run: Run, record: RunRecord | None, job: str | None) -> RunSummary
         error=azures_error(record) or None,
         url=run.url,
     )
+
+
+def _child_runs(summaries: Sequence[RunSummary], family: Sequence[Child]) -> tuple[ChildRun, ...]:
+    by_age = {it.name: vars(it) for it in sorted(summaries, key=lambda it: (str(it.created), it.name))}
+    # The family was read later, so it may have a run that the summaries lack.
+    known = [by_age.pop(child.name, {"job": None}) | child._asdict() for child in family]
+    return tuple(ChildRun(**values) for values in [*known, *by_age.values()])
 
 
 def _same(logged: str, given: str | None) -> bool:

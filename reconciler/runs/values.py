@@ -1,6 +1,6 @@
 """What the commands say about runs and clusters, as plain values. Their fields are those of the JSON."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple, Protocol, runtime_checkable
@@ -134,6 +134,21 @@ class Child(NamedTuple):
 
 
 @dataclass(frozen=True)
+class ChildRun(RunSummary):
+    """Any run below another. A trial or a step also has the fields of its `Child`."""
+
+    label: str | None = None
+    parameters: dict[str, str] = field(default_factory=dict)
+    metric: str | None = None
+    score: float | None = None
+    best: bool = False
+    reuses: str | None = None
+
+    def as_child(self) -> Child | None:
+        return Child._make(getattr(self, name) for name in Child._fields) if self.label else None
+
+
+@dataclass(frozen=True)
 class Description:
     run: RunSummary
     parameters: dict[str, str]
@@ -141,10 +156,9 @@ class Description:
     metrics: dict[str, float]
     outputs: tuple[Files, ...]
     checkpoints: tuple[Files, ...]
-    children: tuple[RunSummary, ...]
+    children: tuple[ChildRun, ...]
+    """A sweep's trials from the best down. Any others in the order in which they began."""
     diagnosis: Diagnosis | None
-    family: tuple[Child, ...] = ()
-    """A sweep's trials from the best down, or a pipeline's steps."""
 
 
 @dataclass(frozen=True)

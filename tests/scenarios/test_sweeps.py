@@ -1,5 +1,6 @@
 """Following and inspecting sweeps."""
 
+import csv
 import json
 import shutil
 
@@ -22,12 +23,20 @@ def test_the_example_sweep_is_followed_ranked_and_fetched_from_its_best_trial(pr
     assert applied.err.count("tune | epoch  1 ") == 1, "the first trial's log, and no other"
     assert project.apply()["changes"] == []
 
-    (described,) = json.loads(project.run("describe", "--format", "json").out)["runs"]
-    trials = described["family"]
+    (described,) = json.loads(project.run("describe", "--format", "json", "--outdir", "csv").out)["runs"]
+    trials = described["children"]
     assert sorted(trial["label"] for trial in trials) == ["0", "1", "2", "3"]
     assert all(set(trial["parameters"]) == {"lr", "units"} for trial in trials)
     (best,) = [trial for trial in trials if trial["best"]]
     assert best["score"] == max(trial["score"] for trial in trials)
+    assert (trials[0], best["cluster"]) == (best, "tuning")
+    tables = {name: list(csv.DictReader(text.splitlines())) for name, text in project.read("csv").items()}
+    assert [(it["name"], float(it["score"])) for it in tables["children.csv"]] == [
+        (trial["name"], trial["score"]) for trial in trials
+    ]
+    assert {it["name"]: it["value"] for it in tables["parameters.csv"] if it["run"] == best["name"]} == best[
+        "parameters"
+    ]
     assert f"trial {best['label']} (best)" in project.run("describe").out
 
     assert f"test accuracy {best['score']:.1%}" in project.run("logs", "--trial", best["label"]).out
