@@ -130,7 +130,7 @@ def _cluster_row(cluster: ClusterStatus) -> list[Cell]:
     counts = [(str(count), alarming.get(state, "") if count else "dim") for state, count in cluster.nodes().items()]
     kind = (cluster.size or "") + (", low priority" if cluster.tier == "low_priority" else "")
     state = (cluster.state, _STYLES.get(cluster.state, "cyan"))
-    return [cluster.name, state, f"{cluster.target} of {cluster.max}", *counts, kind]
+    return [cluster.name, state, f"{cluster.target} of {cluster.max_instances}", *counts, kind]
 
 
 def _facts(run: RunSummary, with_link: bool) -> dict[str, Cell]:

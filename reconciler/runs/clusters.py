@@ -24,7 +24,7 @@ def cluster_status(services: Services, name: str) -> ClusterStatus:
         size=cluster.get("vmSize"),
         tier={"Dedicated": "dedicated", "LowPriority": "low_priority"}.get(cluster.get("vmPriority", "")),
         target=cluster.get("targetNodeCount") or 0,
-        max=(cluster.get("scaleSettings") or {}).get("maxNodeCount") or 0,
+        max_instances=(cluster.get("scaleSettings") or {}).get("maxNodeCount") or 0,
         errors=tuple(dict.fromkeys(": ".join(filter(None, error)) for error in errors)),
         **{state: counts.get(f"{state}NodeCount") or 0 for state in NODE_STATES},
     )
@@ -41,7 +41,8 @@ def waiting_for(services: Services, run: Run) -> str | None:
             if run.cluster and (cluster := cluster_status(services, run.cluster)).state:
                 busy = ", ".join(f"{count} {state}" for state, count in cluster.nodes().items() if count)
                 resizing = f", resizing to {cluster.target}" if cluster.state == "Resizing" else ""
-                reasons = [f"{reasons[0]} ({busy or 'none up'}{resizing}, at most {cluster.max})", *cluster.errors]
+                nodes = f"{busy or 'none up'}{resizing}, at most {cluster.max_instances}"
+                reasons = [f"{reasons[0]} ({nodes})", *cluster.errors]
     with suppress(ReconcileError):
         if record := services.history.get(run.name):
             reasons += filter(None, [record.queue_message, *record.warnings[-1:]])

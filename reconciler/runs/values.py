@@ -16,7 +16,7 @@ class ClusterStatus:
     size: str | None = None
     tier: str | None = None
     target: int = 0
-    max: int = 0
+    max_instances: int = 0
     idle: int = 0
     running: int = 0
     preparing: int = 0

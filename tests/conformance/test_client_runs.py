@@ -83,7 +83,7 @@ def test_a_recorded_cluster_shows_its_nodes_and_its_error(workspace, play):
     clusters = recorded("job_pipeline/sdk_pipeline_job_with_path_inputs", "/computes/")
     play(next(it for it in clusters if it.response["properties"]["properties"]["errors"]), "/computes/gpu$")
     (cluster,) = ask(workspace, "status")["clusters"]
-    assert [cluster[key] for key in ("state", "target", "max", "running", "leaving", "idle")] == [
+    assert [cluster[key] for key in ("state", "target", "max_instances", "running", "leaving", "idle")] == [
         "Resizing",
         2,
         6,

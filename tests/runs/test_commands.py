@@ -70,7 +70,7 @@ def test_status_runs_and_cancel_reach_the_profiles_runs_and_anyone_elses(project
     sandbox.configure(unusable_nodes=1, page_size=1)
 
     status = ask(project, "status")
-    assert [(it["name"], it["unusable"], it["max"]) for it in status["clusters"]] == [("gpu", 1, 2)]
+    assert [(it["name"], it["unusable"], it["max_instances"]) for it in status["clusters"]] == [("gpu", 1, 2)]
     assert [(it["job"], it["name"], it["exit_code"], it["commit"]) for it in status["jobs"]] == [
         ("train", failed, 3, project.git("rev-parse", "HEAD")),
         ("idle", None, None, None),
