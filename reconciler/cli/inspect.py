@@ -77,7 +77,9 @@ def status(choice: ProfileChoice, which: RunChoice, auth: str | None, form: str)
 @click.option("--cluster", metavar="NAME", help="Only those on this cluster.")
 @click.option("--since", type=Moment(), help="Created since then: 90m, 2d, or a time in UTC.")
 @click.option("--until", type=Moment(), help="Created until then.")
-@click.option("--limit", type=click.IntRange(0), metavar="N", default=20, help="At most so many; 0 for all. 20.")
+@click.option(
+    "--limit", type=click.IntRange(0), metavar="N", default=20, show_default=True, help="At most so many; 0 for all."
+)
 @auth_option
 @format_option
 def runs(
@@ -174,7 +176,7 @@ def describe(
             output.write(run_files.metrics_csv(curves) if metrics else run_files.values_csv(described))
         else:
             screen = output.results
-            output.show(run_text.description_text(described))
+            output.show(run_text.description_text(described, screen.width if screen.is_terminal else None))
             output.show(run_text.steps_text(curves) if metrics else ())
             abilities = {
                 "unicode": not screen.options.ascii_only,

@@ -7,7 +7,7 @@ from datetime import datetime
 from rich.text import Text
 
 from reconciler.engine.values import Download
-from reconciler.report.tables import Cell, aligned
+from reconciler.report.tables import GAP, Cell, aligned
 from reconciler.report.terminal import line
 from reconciler.runs.values import (
     NODE_STATES,
@@ -24,6 +24,7 @@ from reconciler.wording import counted, duration, number, size
 _STYLES = {"Completed": "green", "Steady": "green", "Failed": "bold red", "Canceled": "yellow"}
 _LAST_CHECKPOINTS = 5
 _LONGEST_BESIDE_OTHERS = 44
+_ALWAYS_WHOLE = len("2025-03-01 14:30:00 UTC")
 _LONGEST_ERROR = 300
 
 
@@ -73,8 +74,8 @@ def diagnosis_text(diagnosis: Diagnosis) -> Iterator[Text]:
         yield line((f"  {'Next':<12}", "dim"), diagnosis.advice)
 
 
-def description_text(described: Sequence[Description]) -> Iterator[Text]:
-    """A column for each run. Side by side, the parameters that differ stand out."""
+def description_text(described: Sequence[Description], width: int | None = None) -> Iterator[Text]:
+    """A column for each run. Side by side, the parameters that differ stand out, and the runs share the `width`."""
     several = len(described) > 1
     rows: list[list[Cell]] = [["", *((it.run.name or "", "bold") for it in described)]]
 
@@ -87,9 +88,7 @@ def description_text(described: Sequence[Description]) -> Iterator[Text]:
             values = [column.get(name, "") for column in columns]
             differs = compare and len(set(values)) > 1
             label = f"{'*' if differs else ' '} {name}" if title else name
-            longest = _LONGEST_BESIDE_OTHERS if several else None
-            shown = (_shortened(it, longest) if isinstance(it, str) else it for it in values)
-            rows.append([(label, "yellow" if differs else "dim"), *shown])
+            rows.append([(label, "yellow" if differs else "dim"), *values])
 
     section("", lambda it: _facts(it.run, with_link=not several))
     section("Parameters", lambda it: it.parameters, compare=True)
@@ -98,7 +97,7 @@ def description_text(described: Sequence[Description]) -> Iterator[Text]:
     section("Checkpoints", _checkpoints)
     section("Child runs", lambda it: dict(map(_child, it.children)))
     section("Tags", lambda it: it.tags)
-    yield from aligned((), rows)
+    yield from aligned((), _narrowed(rows, width) if several else rows)
     for it in described:
         yield from [line(), *diagnosis_text(it.diagnosis)] if it.diagnosis else ()
 
@@ -121,6 +120,15 @@ def steps_text(curves: Sequence[Curve]) -> Iterator[Text]:
 def download_line(download: Download) -> Text:
     tally = f"{counted(download.files, 'file')}, {download.fetched:,} fetched"
     return line((download.address, "bold"), f": {download.output} is in {download.folder} ({tally})")
+
+
+def _narrowed(rows: list[list[Cell]], width: int | None) -> list[list[Cell]]:
+    """Labels and runs' names have a style, and stay whole."""
+    longest = _LONGEST_BESIDE_OTHERS
+    if width:
+        share = (width - max(line(row[0]).cell_len for row in rows)) // (len(rows[0]) - 1) - len(GAP)
+        longest = max(share, _ALWAYS_WHOLE)
+    return [[_shortened(it, longest) if isinstance(it, str) else it for it in row] for row in rows]
 
 
 def _cluster_row(cluster: ClusterStatus) -> list[Cell]:
@@ -185,5 +193,5 @@ def _time(at: datetime | None) -> str:
     return f"{at:%Y-%m-%d %H:%M:%S}" if at else ""
 
 
-def _shortened(text: str, longest: int | None) -> str:
-    return text if longest is None or len(text) <= longest else f"{text[: longest // 2]}...{text[3 - longest // 2 :]}"
+def _shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[: longest // 2]}...{text[3 - longest // 2 :]}"

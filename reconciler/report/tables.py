@@ -17,6 +17,7 @@ from reconciler.report.terminal import defused_json, line, printable
 Cell = str | tuple[str, str]
 """Text, or text and a style."""
 
+GAP = "  "
 _FORMAT = 1
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
 
@@ -29,7 +30,7 @@ def aligned(head: Sequence[str], rows: Iterable[Sequence[Cell]], indent: str = "
     widths = [max(cell.cell_len for cell in column) for column in columns]
     for row in zip(*columns, strict=True):
         padded = (cell + " " * (width - cell.cell_len) for cell, width in zip(row, widths, strict=True))
-        text = Text(indent) + Text("  ").join(padded)
+        text = Text(indent) + Text(GAP).join(padded)
         text.rstrip()
         yield text
 

@@ -3,7 +3,12 @@
 import csv
 import io
 import json
+from datetime import UTC, datetime
 
+import pytest
+
+from reconciler.report.run_text import description_text
+from reconciler.runs.values import Description, RunSummary
 from tests.support.project import IMAGE
 from tests.support.runs import ask, lines, start, succeed
 
@@ -136,3 +141,17 @@ def test_metrics_come_by_step_and_names_stay_text(team, colleague):
     assert "needs the role AzureML Data Scientist" in succeed(team, "describe").err
     succeed(team, "describe", "--metrics", code=1)
     succeed(team, "cancel")
+
+
+@pytest.mark.parametrize(("count", "width"), [(2, 80), (3, 120)])
+def test_runs_side_by_side_fit_the_terminal(count, width):
+    created = datetime(2025, 3, 1, tzinfo=UTC)
+    runs = [RunSummary("train", f"train-0296329258f{number}", "Completed", created=created) for number in range(count)]
+    parameters = {"scans": "azureml://datastores/workspaceblobstore/paths/scans"}
+    described = [Description(run, parameters, {"reconcile_profile": "vision"}, {}, (), (), (), None) for run in runs]
+
+    shown = [text.plain for text in description_text(described, width)]
+
+    assert max(map(len, shown)) <= width
+    assert shown[0].split() == [run.name for run in runs]
+    assert "".join(shown).count("2025-03-01 00:00:00 UTC") == "".join(shown).count("/scans") == count
