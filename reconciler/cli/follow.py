@@ -1,6 +1,7 @@
 """`watch` and `logs`."""
 
 import re
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -41,6 +42,7 @@ def watch(
     from reconciler.report.progress import ProgressReport
     from reconciler.resources.jobs.run_watch import Watch
     from reconciler.runs import outputs
+    from reconciler.runs.family import with_outputs
     from reconciler.runs.follow import MAIN_LOG
     from reconciler.runs.growing_copy import GrowingCopy
 
@@ -59,16 +61,20 @@ def watch(
                 if run.ended and tail is None:
                     watching.conclude(run, announce=False)
                 else:
-                    watching.until_ended(run, replace(MAIN_LOG, tail=tail), copy)
+                    run = watching.until_ended(run, replace(MAIN_LOG, tail=tail), copy)
             except ReconcileError as error:
                 outcome.lost = lost_track(run.name, error)
-            if place and local_dir and not outcome.lost:
+            if remote_dir is not None and local_dir and not outcome.lost:
+                holder = None
+                with suppress(ReconcileError):  # A sweep without a best trial still has its own folders.
+                    holder = with_outputs(visit.services, run)
                 try:
+                    place = outputs.locate_folder(run, remote_dir, datastores, holder)
                     files, fetched = outputs.fetch(place, local_dir, datastores, partial(report.progress, address))
                 except ReconcileError as error:
                     outcome.errors += error.problems
                 else:
-                    outcome.downloads.append(Download(address, str(remote_dir), str(local_dir), files, fetched))
+                    outcome.downloads.append(Download(address, remote_dir, str(local_dir), files, fetched))
                     outcome.warnings += [] if files else [Problem(f"{run.name} wrote nothing to {remote_dir}")]
         return output.show_followed(outcome, visit.profile.masker)
 

@@ -183,7 +183,9 @@ def describe(
                 "colour": bool(screen.color_system and not screen.no_color),
             }
             output.show(plots(curves, screen.width, **abilities) if plot else ())
-        if (metrics or plot) and not curves:
+        if (metrics or plot) and not curves and (children := described[0].children):
+            visit.warn(Problem("it has no metric of its own", f"For those of a child run: --run {children[0].name}"))
+        elif (metrics or plot) and not curves:
             visit.warn(Problem("no metric was logged", "A job logs them with mlflow.log_metric(name, value, step)."))
         elif plot and all(len(curve.points) < 2 for curve in curves):
             visit.warn(Problem("no metric has more than one value, so there is no curve to draw"))

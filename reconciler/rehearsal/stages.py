@@ -28,6 +28,7 @@ from reconciler.resources.jobs.overrides import data_in, with_entries, with_fiel
 from reconciler.resources.jobs.run_lookup import job_named, services_of
 from reconciler.resources.jobs.run_watch import Watch
 from reconciler.runs import outputs
+from reconciler.runs.family import final_metrics, with_outputs
 from reconciler.runs.log_files import Source
 from reconciler.runs.logs import LogQuery, Logs
 from reconciler.turn import carry_out
@@ -146,8 +147,12 @@ class _Rehearsal:
 
     def metrics(self, runs: dict[str, Run]) -> None:
         for address, run in runs.items():
-            last = dict(sorted(self._services.tracking.get(run.name).metrics.items()))
+            last = dict(sorted(final_metrics(self._services, run).items()))
             self._checklist.result(listed([f"{name} {number(value)}" for name, value in last.items()]))
+            if run.objective and run.objective[0] not in last:
+                message = f"no trial logged the metric {run.objective[0]}, so none is the best"
+                hint = "Log it with mlflow.log_metric, or name another."
+                raise ProfileError([self._profile.entries[address].problem(message, hint, ("objective",))])
             if not last:
                 self._checklist.warn(f"{address} logged no metric with MLflow, so `describe` will have no curves")
             if broken := [name for name, value in last.items() if not math.isfinite(value)]:
@@ -156,8 +161,9 @@ class _Rehearsal:
     def outputs(self, runs: dict[str, Run]) -> None:
         datastores = self._services.datastores
         for job in self._jobs:
+            holder = with_outputs(self._services, runs[job.address])
             for name in [*job.fields.get("outputs", {}), outputs.ARTIFACTS]:
-                place = outputs.results_of(runs[job.address], name, datastores)
+                place = outputs.results_of(holder, name, datastores)
                 if files := outputs.files_at(datastores.open(place.datastore), place.path)[1].values():
                     self._checklist.result(
                         f"{name} ({counted(len(files), 'file')}, {size(sum(it.size for it in files))})"

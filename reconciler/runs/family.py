@@ -85,3 +85,27 @@ def with_outputs(services: Services, run: Run) -> Run:
         return run
     holder = Family(services, run).named("best", "trial") if run.objective else run
     return run.having_outputs(services.history.output_uris(holder.name))
+
+
+def final_metrics(services: Services, run: Run) -> dict[str, float]:
+    """A pipeline's are those of its steps, each under its step's name."""
+    if run.is_command or run.objective:
+        return _own_metrics(services, run)
+    family = Family(services, run)
+    steps = family.children()
+    found = parallel_map(lambda step: _own_metrics(services, family.run_of(step)), steps, _AT_ONCE)
+    return {
+        f"{step.label}/{name}": value
+        for step, metrics in zip(steps, found, strict=True)
+        for name, value in metrics.items()
+    }
+
+
+def _own_metrics(services: Services, run: Run) -> dict[str, float]:
+    """A sweep's are those of its best trial. A sweep step has the sweep as its only child."""
+    family = Family(services, run)
+    children = [] if run.is_command else family.children()
+    metrics = services.tracking.get(next((child.name for child in children if child.best), run.name)).metrics
+    if not metrics and len(children) == 1 and not children[0].metric:
+        return _own_metrics(services, family.run_of(children[0]))
+    return metrics

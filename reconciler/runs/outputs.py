@@ -41,15 +41,19 @@ def results_of(run: Run, output: str, datastores: Datastores) -> DatastorePath:
     return place._replace(path=joined(place.path, "outputs")) if output == ARTIFACTS else place
 
 
-def locate_folder(run: Run, folder: str, datastores: Datastores) -> DatastorePath:
-    """A datastore's URI, a path that starts with an output's name, or else one in the run's own folder."""
+def locate_folder(run: Run, folder: str, datastores: Datastores, holder: Run | None = None) -> DatastorePath:
+    """A datastore's URI, a path that starts with an output's name, or else one in the run's own folder.
+
+    The `holder` has the named outputs of a sweep or a pipeline, once they are known.
+    """
     if found := find_datastore_path(folder):
         return found
     parts = [part for part in folder.replace("\\", "/").split("/") if part not in ("", ".")]
     if ".." in parts or "://" in folder:
         hint = "Give an output's name, a folder of the run such as logs, or azureml://datastores/NAME/paths/FOLDER."
         raise ReconcileError(f"{folder} is not a folder of the run", hint)
-    place = locate(run, parts.pop(0) if parts and parts[0] in run.outputs else ARTIFACTS, datastores)
+    output = parts.pop(0) if parts and parts[0] in run.outputs else ARTIFACTS
+    place = locate(holder if holder and output != ARTIFACTS else run, output, datastores)
     return place._replace(path=joined(place.path, *parts))
 
 

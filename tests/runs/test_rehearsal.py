@@ -6,7 +6,8 @@ import tempfile
 
 import pytest
 
-from tests.support.project import CHECKOUT, Project
+from tests.sandbox.jobs import report
+from tests.support.project import CHECKOUT, CLUSTER, IMAGE, Project
 from tests.support.runs import ask, succeed
 from tests.support.wheels import offline_pip
 
@@ -96,6 +97,35 @@ def test_what_is_only_referenced_gets_a_stand_in_and_the_data_is_sampled(laptop)
     assert "stand-in for azureml://datastores/archive/paths/2024" in done.out
     assert "secrets.token is left out" in done.out
     assert "imagenet" not in done.out
+
+
+def test_a_sweeps_results_are_its_best_trials_and_a_pipelines_are_its_steps(laptop):
+    part = {"environment": "base", "command": "echo 12 > ${{outputs.model}}/x; " + report("loss", "0.5")}
+    sweep = {
+        "type": "sweep",
+        "compute": "gpu",
+        "trial": part,
+        "search_space": {"x": {"type": "choice", "values": [1]}},
+        "sampling_algorithm": "grid",
+        "objective": {"goal": "minimize", "primary_metric": "loss"},
+        "limits": {"max_total_trials": 1},
+    }
+    step = {**part, "compute": "gpu", "outputs": {"model": "${{parent.outputs.model}}"}}
+    jobs = {"tune": sweep, "line": {"type": "pipeline", "jobs": {"fit": step}}}
+    laptop.declare(
+        compute={"gpu": CLUSTER},
+        environments={"base": {"image": IMAGE}},
+        jobs={key: {**job, "outputs": {"model": {}}, "download": {"model": key}} for key, job in jobs.items()},
+    )
+
+    done = succeed(laptop, "test")
+
+    assert signs(done) == "✓" * 7
+    assert re.search(r"metrics +loss 0.5, fit/loss 0.5", done.out)
+    assert "model (1 file, 3 B)" in done.out
+
+    laptop.declare(jobs={"tune": {"objective": {"primary_metric": "los"}}})
+    assert "no trial logged the metric los," in succeed(laptop, "test", "tune", code=1).err
 
 
 CONDA = {"image": "python:3.11", "conda_file": {"dependencies": [{"pip": ["no-such-package"]}]}}

@@ -42,7 +42,9 @@ def test_the_example_sweep_is_followed_ranked_and_fetched_from_its_best_trial(pr
     assert f"test accuracy {best['score']:.1%}" in project.run("logs", "--trial", best["label"]).out
     assert "has no trial 9" in project.run("logs", "--trial", "9").err
     assert project.run("download", "--best", "--to", "best").code == 0
-    assert project.read("best/model") == project.read("out/tuned")
+    assert project.run("watch", "--remote-dir", "model", "--local-dir", "mirror").code == 0
+    assert project.read("best/model") == project.read("mirror") == project.read("out/tuned")
+    assert f"--run {best['name']}" in project.run("describe", "--plot").err
     assert len(json.loads(project.read("out/tuned")["model.json"])["hidden"]) == int(best["parameters"]["units"])
 
 
