@@ -133,6 +133,10 @@ class Sandbox:
         """Put forward the clock of leases, tokens, roles and operations. Jobs keep to the real one."""
         self._ask("pass_time", seconds=seconds)
 
+    def end_operations(self) -> None:
+        """All that are under way, whatever `provisioning_seconds` says."""
+        self._ask("end_operations")
+
     def await_jobs(self, seconds: float) -> None:
         """Return when no job is under way, or after this long: at most 20 seconds."""
         self._ask("await_jobs", seconds=min(seconds, 20))

@@ -5,17 +5,19 @@ import re
 import shutil
 import signal
 from collections import Counter
+from functools import cache
 from typing import NamedTuple
 
 from reconciler.sandbox import LoggedRequest, Strike
 from tests.faults.client import Client
 from tests.faults.story import PHASES, SECRETS, THEIRS, UNDECLARED
-from tests.faults.survey import Auditor, facts
+from tests.faults.survey import Auditor, facts, in_short
 from tests.support.project import Project
 
 ABSORBED = ("throttle", "server_error", "drop", "lost_reply", "expired_token", "silence")
 """The faults that must not even fail the command that they strike."""
-SIGNALS = {"kill": (signal.SIGKILL, -signal.SIGKILL), "interrupt": (signal.SIGINT, 130)}
+KILLS = ("kill", "kill_midway")
+SIGNALS = dict.fromkeys(KILLS, (signal.SIGKILL, -signal.SIGKILL)) | {"interrupt": (signal.SIGINT, 130)}
 """Faults that hit the client once its request has taken effect: the signal, and the exit code that follows."""
 _LONGEST_LEASE_SECONDS = 60
 
@@ -33,6 +35,7 @@ class Rehearsed(NamedTuple):
     sections: set[str]
     before: dict
     facts: list[str]
+    results: dict
 
 
 class WarmProject(Project):
@@ -59,7 +62,8 @@ class Bench:
             "RECONCILE_CACHE_DIR": str(self._machine / "cache"),
         }
         self.auditor = Auditor(sandbox)
-        self.rehearsed = {name: self._rehearse(name) for name in PHASES}
+        self.rehearsed = cache(self._rehearse)
+        self._save("after None")
 
     def close(self):
         self.project.client.close()
@@ -67,7 +71,8 @@ class Bench:
     def _rehearse(self, name):
         phase = PHASES[name]
         if phase.after:
-            self.go_to(f"after {phase.after}")
+            self.rehearsed(phase.after)
+        self._restore(f"after {phase.after}")
         phase.arrange(self.project, self.auditor)
         self._save(name)
         before = self.auditor.survey()
@@ -77,8 +82,9 @@ class Bench:
         assert done.code == 0, done.err
         assert {change["action"] for change in done.json["changes"]} == phase.actions, done.out
         self._save(f"after {name}")
+        assert self.run(name).json["changes"] == []  # As after a fault. It may still tidy the record.
         sections = {change["address"].partition(".")[0] for change in done.json["changes"]}
-        return Rehearsed(requests, sections, before, facts(self.auditor.survey()))
+        return Rehearsed(requests, sections, before, facts(self.auditor.survey()), self._results())
 
     def _save(self, name):
         self.sandbox.save(self._saved / name / "sandbox")
@@ -87,6 +93,10 @@ class Bench:
 
     def go_to(self, name):
         """Azure and the user's machine, as the phase's command finds them."""
+        self.rehearsed(name)
+        self._restore(name)
+
+    def _restore(self, name):
         self.sandbox.restore(self._saved / name / "sandbox")
         shutil.rmtree(self._machine)
         shutil.copytree(self._saved / name / "machine", self._machine)
@@ -98,6 +108,8 @@ class Bench:
     def suffer(self, name, blows):
         """Returns the strikes that landed. Raises AssertionError for a broken promise."""
         self.go_to(name)
+        if any(blow.fault == "kill_midway" for blow in blows):
+            self.sandbox.configure(provisioning_seconds=3600)  # Or until the client's next pause.
         self.sandbox.strike(*map(self.strike_for, blows))
         struck = self.run(name)
         landed = self.sandbox.landed()
@@ -106,14 +118,14 @@ class Bench:
         codes = {0, 1} if "stale_read" in faults else {SIGNALS[it][1] for it in faults & SIGNALS.keys()} or {0}
         assert struck.code in codes, f"the struck command exits {struck.code}:\n{struck.err}"
         assert_plain_words(struck)
-        if "kill" in faults:  # Only the dead may leave a lock behind, and only until it runs out.
+        if faults & set(KILLS):  # Only the dead may leave a lock behind, and only until it runs out.
             self.sandbox.pass_time(_LONGEST_LEASE_SECONDS + 1)
         self.assert_recovers(name, at_once=struck.code == 0 and "stale_read" not in faults)
         return landed
 
     def blow(self, name, pattern, fault):
         """For the phase's first request whose name starts with a match, and that is let in."""
-        matching = [it for it in self.rehearsed[name].requests if re.match(pattern, it.name)]
+        matching = [it for it in self.rehearsed(name).requests if re.match(pattern, it.name)]
         place = next(place for place, it in enumerate(matching) if it.status not in (401, 403))
         return Blow(matching[place].name, sum(it.name == matching[place].name for it in matching[: place + 1]), fault)
 
@@ -132,10 +144,16 @@ class Bench:
             assert not is_last, f"the plan is not empty: {left}"
         self.assert_whole(name)
 
+    def _results(self):
+        return {name: in_short(text) for name, text in self.project.read("results").items()}
+
     def assert_whole(self, name):
-        rehearsed, now = self.rehearsed[name], self.auditor.survey()
+        rehearsed, now = self.rehearsed(name), self.auditor.survey()
         runs = tuple((self._machine / "runs").read_text().split())
         assert runs == PHASES[name].runs, f"the job has run for {runs}"
+        steps = self._machine / "steps"
+        assert tuple(sorted(steps.read_text().split() if steps.exists() else ())) == PHASES[name].steps, "steps differ"
+        assert self._results() == rehearsed.results, "the downloads differ from a run without faults"
         assert self.project.read("out") == {"model": runs[-1]}, "the download is not the last run's"
         assert [url for url, it in now.items() if it.get("lease") == "locked"] == [], "a lock is stuck"
         for id, was in rehearsed.before.items():

@@ -1,7 +1,7 @@
 """The `reconcile` command in a process that has imported everything already, and that a signal can really kill.
 
 A parent that never starts a thread forks one child, which runs command after command until it dies; then the next.
-Only waiting differs from a real run: each pause ends as soon as the sandbox has no job under way.
+Only waiting differs from a real run: each pause ends Azure's operations, and lasts while a job is under way.
 """
 
 import gc
@@ -93,7 +93,9 @@ def _skip_pause(transport, seconds):
 
     if seconds:
         with suppress(SandboxError, OSError):  # It has been killed.
-            _sandbox(os.environ["RECONCILE_SANDBOX_DIR"]).await_jobs(20)
+            sandbox = _sandbox(os.environ["RECONCILE_SANDBOX_DIR"])
+            sandbox.end_operations()
+            sandbox.await_jobs(20)
         time.sleep(0.001)
     if transport.stopped.is_set():
         raise Stopped

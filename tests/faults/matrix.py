@@ -15,9 +15,10 @@ from typing import NamedTuple
 
 from reconciler import sandbox as sandboxes
 from tests.faults.bench import ABSORBED, Bench, Blow
+from tests.faults.story import PHASES
 from tests.support.project import CHECKOUT
 
-FAULTS = ("throttle", "server_error", "drop", "lost_reply", "stale_read", "expired_token", "kill")
+FAULTS = ("throttle", "server_error", "drop", "lost_reply", "stale_read", "expired_token", "kill", "kill_midway")
 
 
 class Case(NamedTuple):
@@ -44,6 +45,8 @@ def _can_befall(fault, request, written):
         return not reads
     if fault == "expired_token":
         return not signs_in and "sig=" not in request.path
+    if fault == "kill_midway":  # Only Resource Manager's writes go on after their answer.
+        return request.host.startswith("management.") and request.method in ("PUT", "PATCH", "DELETE")
     if fault == "stale_read":  # Storage is strongly consistent.
         place = _place(request)
         is_related = "operation" in place or any(place.startswith(it) or it.startswith(place) for it in written)
@@ -58,9 +61,9 @@ def _place(request):
 def cases_of(bench, faults=FAULTS):
     return [
         Case(phase, blow)
-        for phase, rehearsed in bench.rehearsed.items()
+        for phase in PHASES
         for fault in faults
-        for blow in blows_for(rehearsed.requests, fault)
+        for blow in blows_for(bench.rehearsed(phase).requests, fault)
     ]
 
 
@@ -145,8 +148,8 @@ def _groups(bench, cases, size):
     """A retry must not meet the next strike: no group has one name twice, or expires two tokens in short order."""
     places = {
         (phase, blow[:2]): place
-        for phase, rehearsed in bench.rehearsed.items()
-        for place, blow in enumerate(blows_for(rehearsed.requests, "drop"))
+        for phase in PHASES
+        for place, blow in enumerate(blows_for(bench.rehearsed(phase).requests, "drop"))
     }
 
     def clash(one, other):

@@ -3,6 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from azure.storage.blob import generate_blob_sas
+
+from reconciler.sync.store import PIECE_BYTES
+from tests.sandbox.jobs import report
 from tests.support.project import CLUSTER, IMAGE
 
 THEIRS = "theirs"
@@ -21,6 +25,8 @@ class Phase(NamedTuple):
     """Those that its plan must have, or it tests less than it says."""
     runs: tuple[str, ...]
     """What each run of the job has read, once the phase is over."""
+    steps: tuple[str, ...] = ()
+    """The trials and steps that have run by then, sorted."""
 
 
 def _first(project, portal):
@@ -102,6 +108,51 @@ def _others_move_in(portal):
         portal.call("PUT", path, {"properties": live["properties"]})
 
 
+def _grow(project, portal):
+    """Work that takes many requests: files in pieces, a source behind a URL, a sweep and a pipeline."""
+    project.write({"large/weights.txt": "0123456\n" * (PIECE_BYTES // 8 + 1)})
+    theirs = f"{portal.subscription}/resourceGroups/rg-{THEIRS}/providers/Microsoft.Storage/storageAccounts/st{THEIRS}"
+    sas = generate_blob_sas(
+        f"st{THEIRS}", "archive", "old.txt", account_key=portal.keys(theirs)[0], permission="r", expiry="2099-01-01"
+    )
+    url = f"https://st{THEIRS}.blob.core.windows.net/archive/old.txt?{sas}"
+
+    def step(name, command, **fields):
+        return {"environment": "base", "command": f"{command}; echo {name} >> {project.root.parent}/steps", **fields}
+
+    x, copy = "${{search_space.x}}", "cp ${{inputs.given}}/* ${{outputs.made}}"
+    tune = {
+        "type": "sweep",
+        "compute": "gpu",
+        "trial": step(f"trial{x}", f"echo {x} > ${{{{outputs.made}}}}/x; {report('loss', x)}"),
+        "search_space": {"x": {"type": "choice", "values": [2, 1]}},
+        "sampling_algorithm": "grid",
+        "objective": {"goal": "minimize", "primary_metric": "loss"},
+        "limits": {"max_total_trials": 2},
+    }
+    second = {"inputs": {"given": "${{parent.jobs.a.outputs.made}}"}, "outputs": {"made": "${{parent.outputs.made}}"}}
+    line = {
+        "type": "pipeline",
+        "settings": {"default_compute": "gpu"},
+        "inputs": {"given": {"path": "azureml://datastores/images/paths/large"}},
+        "jobs": {
+            "a": step("a", copy, inputs={"given": "${{parent.inputs.given}}"}, outputs={"made": {}}),
+            "b": step("b", copy, **second),
+        },
+    }
+    project.declare(
+        uploads={
+            "blocks": {"source": "large", "datastore": "images", "path": "large"},
+            "ranges": {"source": "large", "datastore": "notes", "path": "large"},
+            "fetched": {"source": url, "datastore": "images", "path": "fetched"},
+        },
+        jobs={
+            name: job | {"outputs": {"made": {"type": "uri_folder"}}, "download": {"made": f"results/{name}"}}
+            for name, job in (("tune", tune), ("line", line))
+        },
+    )
+
+
 def _replace(project, portal):
     project.declare(
         compute={"gpu": {"size": "Standard_NC24ads_A100_v4"}},
@@ -121,7 +172,9 @@ def _destroy(project, portal):
 PHASES = {
     "first": Phase(None, _first, ("apply",), {"create", "upload", "submit"}, ("one",)),
     "update": Phase("first", _update, ("apply", "--yes"), {"update", "create", "upload", "submit"}, ("one", "two")),
+    "grow": Phase("first", _grow, ("apply",), {"upload", "submit"}, ("one",), ("a", "b", "trial1", "trial2")),
     "replace": Phase("update", _replace, ("apply", "--yes"), {"replace", "create"}, ("one", "two")),
     "prune": Phase("replace", _prune, ("apply", "--prune", "--yes"), {"delete", "archive"}, ("one", "two")),
+    "retire": Phase("first", _destroy, ("destroy", "--yes"), {"delete", "archive"}, ("one",)),
     "destroy": Phase("first", _destroy, ("destroy", "--delete-data", "--yes"), {"delete", "archive"}, ("one",)),
 }

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from hashlib import sha256
 from xml.etree import ElementTree
 
 from tests.support.portal import Portal
@@ -70,16 +71,19 @@ class Auditor(Portal):
             if "/reconcile/records/" in url:
                 found["record"] = self._fetch("https://storage.azure.com", url).json()
             elif "/ExperimentRun/" not in url and "/reconcile/" not in url:
-                found["content"] = self._fetch("https://storage.azure.com", url).text
+                found["content"] = self._content(url)
             yield url, found
 
     def _files(self, folder):
         for entry in self._listing(f"{folder}?restype=directory&comp=list").find("Entries"):
             url = f"{folder}/{entry.findtext('Name')}"
             if entry.tag == "File":
-                yield url, {"content": self._fetch("https://storage.azure.com", url).text}
+                yield url, {"content": self._content(url)}
             else:
                 yield from self._files(url)
+
+    def _content(self, url):
+        return in_short(self._fetch("https://storage.azure.com", url).content.decode())
 
     def _listing(self, url):
         return ElementTree.fromstring(self._fetch("https://storage.azure.com", url).content)
@@ -91,6 +95,10 @@ class Auditor(Portal):
         )
         assert response.ok, response.text
         return response
+
+
+def in_short(text):
+    return text if len(text) < 1000 else f"{len(text)} characters, {sha256(text.encode()).hexdigest()}"
 
 
 def facts(survey):

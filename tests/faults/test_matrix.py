@@ -15,7 +15,7 @@ from tests.faults.story import PHASES
 def test_a_command_outlasts_a_passing_fault_at_every_one_of_its_requests(bench, phase):
     chance, choices = random.Random(phase), {}
     for fault in ("throttle", "server_error", "drop", "lost_reply"):
-        for blow in blows_for(bench.rehearsed[phase].requests, fault):
+        for blow in blows_for(bench.rehearsed(phase).requests, fault):
             choices.setdefault(blow[:2], []).append(blow)
     drawn = [chance.choice(choices[request]) for request in sorted(choices)]
     # Every other request of a name is the repeat of a struck one.
@@ -25,7 +25,7 @@ def test_a_command_outlasts_a_passing_fault_at_every_one_of_its_requests(bench, 
 
 @pytest.mark.parametrize(("phase", "fault"), list(zip(PHASES, cycle(("kill", "stale_read", "expired_token")))))
 def test_a_seeded_sample_of_the_faults_that_no_retry_mends(bench, phase, fault):
-    blow = random.Random(phase).choice(sorted(blows_for(bench.rehearsed[phase].requests, fault)))
+    blow = random.Random(phase).choice(sorted(blows_for(bench.rehearsed(phase).requests, fault)))
     print(blow)
     bench.suffer(phase, [blow])
 
@@ -45,7 +45,7 @@ def test_what_once_failed(bench, phase, request_pattern, fault):
 
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.section)
 def test_the_story_has_every_kind(bench, kind):
-    assert kind.section in bench.rehearsed["first"].sections
+    assert kind.section in bench.rehearsed("first").sections
 
 
 @pytest.mark.parametrize("resource", ["computes/gpu", "datastores/moved", "schedules/nightly"])

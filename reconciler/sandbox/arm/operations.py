@@ -50,9 +50,9 @@ def accepted(call: Call, url: str) -> Response:
     return Response(202, {"Location": url, **wait})
 
 
-def finish_due(store: Store) -> None:
+def finish_due(store: Store, *, early: bool = False) -> None:
     for operation in store.find(_PENDING):
-        if operation.properties["due"] > clock.now():
+        if operation.properties["due"] > clock.now() and not early:
             continue
         target, effect = store.get(operation.properties["target"]), operation.properties["effect"]
         deleting = target and target.properties.get("provisioningState") == "Deleting"

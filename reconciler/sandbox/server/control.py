@@ -7,7 +7,7 @@ from pathlib import Path
 from types import UnionType
 from typing import Any, get_args, get_type_hints
 
-from reconciler.sandbox.arm import subscriptions
+from reconciler.sandbox.arm import operations, subscriptions
 from reconciler.sandbox.core import clock
 from reconciler.sandbox.core.cloud import Cloud, Habits, Pip
 from reconciler.sandbox.core.messages import Json, Refusal, Response
@@ -115,6 +115,10 @@ class Control:
 
     def do_pass_time(self, seconds: float) -> None:
         clock.set_ahead(clock.ahead() + seconds)
+
+    def do_end_operations(self) -> None:
+        with self._cloud.store.transaction():
+            operations.finish_due(self._cloud.store, early=True)
 
     def do_await_jobs(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
