@@ -1,6 +1,5 @@
 """The final metrics of the runs that an apply saw end, each beside those of the job's run before it."""
 
-from reconciler.cloud.jobs import Run
 from reconciler.cloud.session import Session
 from reconciler.concurrency import parallel_map
 from reconciler.engine.redaction import masked
@@ -10,8 +9,7 @@ from reconciler.profile.model import Profile
 from reconciler.resources import bind
 from reconciler.resources.jobs.run_lookup import RunLookup
 from reconciler.resources.past_runs import PastRuns
-from reconciler.runs.family import Family
-from reconciler.runs.services import Services
+from reconciler.runs.family import final_metrics
 from reconciler.runs.values import Comparison
 
 _AT_ONCE = 8
@@ -33,38 +31,14 @@ def compare_runs(
     def compare(job: JobState) -> Comparison | Problem:
         try:
             run = lookup.named(job.name)
-            metrics = _final_metrics(lookup.services, run)
+            metrics = final_metrics(lookup.services, run)
             earlier = (it for it in PastRuns(scope).of_job(entries[job.address]) if it.created < run.created)
             if not metrics or not (previous := next((it for it in earlier if it.status == "Completed"), None)):
                 return Comparison(job.address, run.name, metrics, None, {})
-            return Comparison(job.address, run.name, metrics, previous.name, _final_metrics(lookup.services, previous))
+            return Comparison(job.address, run.name, metrics, previous.name, final_metrics(lookup.services, previous))
         except ReconcileError as error:
             return Problem(f"cannot show its metrics: {error.message}", error.hint, job.address)
 
     with session.interruptible():
         found = [masked(it, profile.masker) for it in parallel_map(compare, news, _AT_ONCE)]
     return [it for it in found if isinstance(it, Comparison)], [it for it in found if isinstance(it, Problem)]
-
-
-def _final_metrics(services: Services, run: Run) -> dict[str, float]:
-    """A pipeline's are those of its steps, each under its step's name."""
-    if run.is_command or run.objective:
-        return _own_metrics(services, run)
-    family = Family(services, run)
-    steps = family.children()
-    found = parallel_map(lambda step: _own_metrics(services, family.run_of(step)), steps, _AT_ONCE)
-    return {
-        f"{step.label}/{name}": value
-        for step, metrics in zip(steps, found, strict=True)
-        for name, value in metrics.items()
-    }
-
-
-def _own_metrics(services: Services, run: Run) -> dict[str, float]:
-    """A sweep's are those of its best trial. A sweep step has the sweep as its only child."""
-    family = Family(services, run)
-    children = [] if run.is_command else family.children()
-    metrics = services.tracking.get(next((child.name for child in children if child.best), run.name)).metrics
-    if not metrics and len(children) == 1 and not children[0].metric:
-        return _own_metrics(services, family.run_of(children[0]))
-    return metrics
