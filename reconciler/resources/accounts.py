@@ -1,8 +1,9 @@
 """Finds a storage account by its bare name, which is all that containers, shares and datastores give."""
 
 from reconciler.cloud.arm import Ref
+from reconciler.engine import fields
 from reconciler.errors import AccessDenied, ReconcileError
-from reconciler.resources.companions import STORAGE_API_VERSION
+from reconciler.resources.companions import STORAGE_API_VERSION, Companions
 from reconciler.resources.scope import WORKSPACE, Scope
 from reconciler.resources.storage_account import ACCOUNTS, StorageAccount
 from reconciler.resources.workspace import Workspace
@@ -51,6 +52,16 @@ class Account:
             return not declared.entry.existing and declared.read() is None
         given_to_workspace = "storage_account" in self._workspace.entry.fields
         return self._is_workspaces_own() and not given_to_workspace and self._workspace.read() is None
+
+    def allows_keys(self) -> bool:
+        """Once the plan is applied."""
+        declared = self._scope.declared(StorageAccount, self.name)
+        if declared and not declared.entry.existing and "allow_shared_key_access" in declared.entry.fields:
+            return bool(declared.entry.fields["allow_shared_key_access"])
+        live = self._scope.arm.read(self.ref())
+        if live is None and not declared and self.is_yet_to_be_created():
+            return Companions(self._scope).gets_shared_keys
+        return fields.lookup(live, "properties.allowSharedKeyAccess") is not False
 
     def keys(self) -> list[str]:
         keys = [str(key["value"]) for key in self._scope.arm.ask(self.ref().child("listKeys"))["keys"]]

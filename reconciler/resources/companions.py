@@ -38,6 +38,11 @@ class Companions:
         suffix = hashlib.sha256(self._scope.workspace.id.lower().encode()).hexdigest()[:12]
         return self._scope.group.child("providers", resource_type, prefix + stem + suffix, api_version=api_version)
 
+    @property
+    def gets_shared_keys(self) -> bool:
+        """Whether a storage account that is created now does."""
+        return self._workspace.fields.get("system_datastores_auth_mode") != "identity"
+
     def provide(self, name: str) -> str:
         ref = self.ref(name)
         arm = self._scope.arm
@@ -53,8 +58,7 @@ class Companions:
     def _body(self, name: str) -> Json:
         match name:
             case "storage_account":
-                keyless = self._workspace.fields.get("system_datastores_auth_mode") == "identity"
-                properties = {**SAFE_STORAGE, "allowSharedKeyAccess": not keyless}
+                properties = {**SAFE_STORAGE, "allowSharedKeyAccess": self.gets_shared_keys}
                 return {"kind": "StorageV2", "sku": {"name": "Standard_LRS"}, "properties": properties}
             case "key_vault":
                 vault = {

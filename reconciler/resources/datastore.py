@@ -103,7 +103,7 @@ class Datastore(ArmResource):
             return
         looks_up_key = self.entry.fields.get("auth") == "account_key"
         try:
-            if looks_up_key and not self._account_allows_keys():
+            if looks_up_key and not self.account.allows_keys():
                 hint = "Use `auth: identity`, or allow shared keys on the account."
                 decision.errors.append(
                     self.entry.problem(f"{self.account.name} has its keys disabled", hint, ("auth",))
@@ -165,13 +165,6 @@ class Datastore(ArmResource):
         if credentials["credentialsType"] == "ServicePrincipal":
             credentials.setdefault("authorityUrl", f"https://{self.scope.session.cloud.authority}")
         return body
-
-    def _account_allows_keys(self) -> bool:
-        declared = self.scope.profile.named("storage_accounts", self.account.name)
-        allowed = declared.fields.get("allow_shared_key_access") if declared and not declared.existing else None
-        if allowed is None:
-            allowed = fields.lookup(self.scope.arm.read(self.account.ref()), "properties.allowSharedKeyAccess")
-        return allowed is not False
 
     def _volume_exists(self) -> bool:
         volume = self.account.ref().child(self.volume_kind.collection, str(self.volume_name))

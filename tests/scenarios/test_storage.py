@@ -100,6 +100,16 @@ def test_a_key_cannot_be_looked_up_where_keys_are_disabled(project, portal):
     assert messages(project.plan(code=1)["errors"]) == ["stdata has its keys disabled"]
 
 
+def test_nor_in_the_account_that_a_keyless_workspace_is_yet_to_get(project):
+    project.declare(
+        workspace={"system_datastores_auth_mode": "identity"},
+        containers={"images": {}},
+        datastores={"images": {"container_name": "images", "auth": "account_key"}},
+    )
+    (message,) = messages(project.plan(code=1)["errors"])
+    assert message.startswith("stmlwtest") and message.endswith(" has its keys disabled")
+
+
 def test_no_token_is_sent_to_a_host_that_the_profile_chooses(project, sandbox):
     project.write({"data/a.txt": "a"})
     project.declare(containers={"images": {}})
