@@ -51,7 +51,8 @@ def save(path: Path, choice: ProfileChoice, operation: Operation, *, in_sandbox:
         "unchecked": sorted(review.unchecked, key=str),
         "basis": review.basis,
     }
-    document = {FORMAT_KEY: FORMAT, **json.loads(plan_json(operation.plan, verbose=True)), "origin": origin}
+    shown = json.loads(plan_json(operation.plan, verbose=True, sample_prices=in_sandbox))
+    document = {FORMAT_KEY: FORMAT, **shown, "origin": origin}
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         draft.write_text(json.dumps(document, indent=2) + "\n", "utf-8")

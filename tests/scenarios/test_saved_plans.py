@@ -48,6 +48,7 @@ def test_a_saved_plan_is_applied_from_another_clone_and_holds_no_secret(project,
     secret = ("--var", "hub_token=hunter2hunter2")
     planned = project.plan("--out", "plan.json", "--overlay", "prod", "--var", "nodes=3", *secret)
     assert "hunter2" not in (project.root / "plan.json").read_text()
+    assert json.loads((project.root / "plan.json").read_text())["sample_prices"] is True
     monkeypatch.chdir(shutil.copytree(project.root, tmp_path / "clone"))
     shutil.rmtree(project.root)
 
