@@ -33,7 +33,10 @@ def load_profile(
     path: str | os.PathLike[str], *, overlays: Sequence[str] = (), variables: Mapping[str, str] | None = None
 ) -> Profile:
     """Reads and checks a profile, without the network. Raises ProfileError with every problem found."""
-    return _valid(partial(_load, paths.absolute(Path(path), Path.cwd()), None, tuple(overlays), variables or {}))
+    names, given = (overlays,) if isinstance(overlays, str) else tuple(overlays), dict(variables or {})
+    if wrong := [name for name, value in given.items() if not isinstance(value, str)]:
+        raise ProfileError(Problem(f"the variable {name} is not text", "Pass it as --var would.") for name in wrong)
+    return _valid(partial(_load, paths.absolute(Path(path), Path.cwd()), None, names, given))
 
 
 def load_unsaved(path: Path, content: bytes) -> Profile:
@@ -78,6 +81,7 @@ def _load(
     check_constraints(root, profile_schema(), findings)
     draft = Draft(root, findings)
     complete_and_check(draft)
+    secrets.check(draft)
     if findings.errors:
         return None
 

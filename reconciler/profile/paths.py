@@ -38,7 +38,8 @@ is_file = os.path.isfile
 is_folder = os.path.isdir
 
 
-def missing_hint(path: Path) -> str:
+def missing_hint(path: Path, *, is_typed: bool = False) -> str:
+    """`is_typed`: on the command line, rather than in a file."""
     try:
         neighbours = (
             [neighbour.name for neighbour in path.parent.iterdir()] if not is_out_of_bounds(path.parent) else []
@@ -50,6 +51,8 @@ def missing_hint(path: Path) -> str:
     # Stricter than for keys, since a shared extension makes any two short names look alike.
     if meant := closest(path.name, neighbours, likeness=0.8):
         return f"Did you mean '{meant}'?"
+    if is_typed:
+        return "Check the name and the working directory. `reconcile init` starts a new project."
     return "A relative path starts at the folder of the file that holds it."
 
 

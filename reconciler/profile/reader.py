@@ -48,7 +48,9 @@ class Reader:
             self.values_read += len(text) // _CHARACTERS_PER_VALUE  # Comments take time to read too.
             return _Builder(self, text, file, path.parent).document()
         except OSError as error:
-            hint = "Name a YAML file that you may read." if paths.exists(path) else paths.missing_hint(path)
+            hint = "Name a YAML file that you may read."
+            if not paths.exists(path):
+                hint = paths.missing_hint(path, is_typed=named_at is None)
             self.findings.add(Problem(f"cannot read {file}: {error.strerror}", hint, position=named_at))
         except yaml.MarkedYAMLError as error:
             self.findings.add(syntax.explain(error, text, file))

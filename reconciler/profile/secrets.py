@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 
+from reconciler.profile.draft import Draft
 from reconciler.profile.findings import Findings
 from reconciler.profile.model import KeyPath, Variable
 from reconciler.profile.nodes import Mark, Node
@@ -11,6 +12,10 @@ from reconciler.profile.places import ANY, rewrite
 from reconciler.profile.variables import MAX_CHAIN
 
 _VARIABLE = re.compile(r"\$\{(env|var)\.([\w.-]+)\}")
+_NO_VARIABLE = (
+    "its value must be a variable",
+    "Write ${env.NAME}, or ${var.name} and pass --var. A profile is no place for a secret.",
+)
 
 
 class Secrets:
@@ -25,14 +30,19 @@ class Secrets:
         """Before substitution: each becomes a map, without `value` where its variable is not set."""
         return rewrite(root, ("secrets", ANY), self._prepared)
 
+    def check(self, draft: Draft) -> None:
+        """Only now is it known whether `existing` is true."""
+        for entry in draft.section("secrets"):
+            if not entry.existing and entry.key not in self.variables and draft.is_whole(entry):
+                draft.error(entry, (), *_NO_VARIABLE)
+
     def _prepared(self, entry: Node, path: KeyPath) -> Node:
         entry = entry if isinstance(entry.value, dict) else entry.holding({"value": entry})
         value = entry.get("value")
         if value is None and entry.get("existing"):
             return entry
         if value is None or (variable := self._origin(value)) is None:
-            hint = "Write ${env.NAME}, or ${var.name} and pass --var. A profile is no place for a secret."
-            self._findings.error((value or entry).position, path, "its value must be a variable", hint)
+            self._findings.error((value or entry).position, path, *_NO_VARIABLE)
             return entry.holding(Mark.INVALID)
         self.variables[str(path[-1])] = variable
         # A pipeline gives a secret that it withholds, from a fork's pull request say, as empty text.

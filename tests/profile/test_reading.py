@@ -153,6 +153,8 @@ def test_a_missing_profile(project):
     with pytest.raises(ProfileError) as raised:
         load_profile("profile.yml")
     assert str(raised.value) == "cannot read profile.yml: No such file or directory\n  Did you mean 'profile.yaml'?"
+    with pytest.raises(ProfileError, match="Check the name and the working directory"):
+        load_profile("nope.txt")
 
 
 def test_a_flood_of_errors_is_cut_short(project):

@@ -19,6 +19,22 @@ def test_the_public_names_all_exist_and_nothing_else_does():
         reconciler.Entry  # noqa: B018
 
 
+def test_one_overlay_needs_no_list_and_a_variable_must_be_text(project):
+    project.declare(vars={"stage": "dev"}, workspace={"description": "${var.stage}"}, overlays={"prod": {"name": "p"}})
+    assert reconciler.load_profile(project.path, overlays="prod").overlays == ("prod",)
+    with pytest.raises(reconciler.ReconcileError, match="the variable stage is not text"):
+        reconciler.load_profile(project.path, variables={"stage": 1})
+
+
+def test_a_long_path_is_doubted_while_the_profile_names_no_subscription(project, sandbox):
+    short, long = "datastores/d/paths/a", f"subscriptions/{sandbox.subscription_id}/resourceGroups/rg-test"
+    project.declare(data={"scans": {"path": f"azureml://{long}/workspaces/mlw-test/{short}"}})
+    (warning,) = json.loads(project.run("plan", "--format", "json").out)["warnings"]
+    assert warning["hint"] == f"Write azureml://{short}, or set workspace.subscription_id."
+    project.declare(workspace={"subscription_id": sandbox.subscription_id})
+    assert json.loads(project.run("plan", "--format", "json").out)["warnings"] == []
+
+
 def test_plan_and_apply(project, capfd):
     project.declare_job("echo a > ${{outputs.out}}/a", outputs={"out": {"type": "uri_folder"}}, download={"out": "out"})
     plan = planned(project)

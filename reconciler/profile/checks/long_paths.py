@@ -3,28 +3,28 @@
 from typing import Any
 
 from reconciler.profile.draft import Draft
+from reconciler.profile.model import Entry, KeyPath
 from reconciler.profile.references import find_datastore_path
 
 
 def check(draft: Draft) -> None:
     for workspace in draft.section("workspace"):
-        ours = (
-            f"/resourcegroups/{workspace.fields.get('resource_group')}/workspaces/{workspace.name}/datastores/".lower()
-        )
-        subscription = f"azureml://subscriptions/{workspace.fields.get('subscription_id', '')}"
-
         for asset in draft.section("data"):
-            draft.update(asset, **_shortened(asset.fields, subscription, ours))
+            draft.update(asset, **_shortened(draft, workspace, asset, (), asset.fields))
         for job in draft.job_parts():
             for side in job.fields.keys() & {"inputs", "outputs"}:
-                draft.update(
-                    job, **{side: {name: _shortened(it, subscription, ours) for name, it in job.fields[side].items()}}
-                )
+                data = {key: _shortened(draft, workspace, job, (side, key), it) for key, it in job.fields[side].items()}
+                draft.update(job, **{side: data})
 
 
-def _shortened(data: Any, subscription: str, workspace: str) -> Any:
+def _shortened(draft: Draft, workspace: Entry, entry: Entry, at: KeyPath, data: Any) -> Any:
     uri = data.get("path") if isinstance(data, dict) else None
-    if not (isinstance(uri, str) and uri.lower().startswith(subscription) and workspace in uri.lower()):
+    subscription, group = (workspace.fields.get(key, "") for key in ("subscription_id", "resource_group"))
+    start, ours = f"azureml://subscriptions/{subscription}", f"/resourcegroups/{group}/workspaces/{workspace.name}/"
+    is_ours = isinstance(uri, str) and uri.lower().startswith(start.lower()) and ours.lower() in uri.lower()
+    if not (is_ours and (place := find_datastore_path(str(uri)))):
         return data
-    place = find_datastore_path(uri)
-    return {**data, "path": place.uri} if place else data
+    if not subscription:
+        message = "the path is taken to be in this workspace, whichever subscription it names"
+        draft.warn(entry, (*at, "path"), message, f"Write {place.uri}, or set workspace.subscription_id.")
+    return {**data, "path": place.uri}
