@@ -4,6 +4,7 @@ import http.client
 import io
 import socket
 import time
+from collections import Counter
 from collections.abc import MutableMapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from reconciler.errors import ReconcileError
 
 _LEAST_BYTES_PER_SECOND = 100
 _LONGEST_PAUSE_SECONDS = 120
+_MOST_READS_OF_A_PAGE = 10  # Nothing documents that a marker must change, after an empty page say.
 
 
 class Patience:
@@ -72,7 +74,7 @@ class Paging:
 
     def __init__(self, start: str = "") -> None:
         self.marker = start
-        self._seen: set[str] = set()
+        self._reads: Counter[str] = Counter()
         self._is_over = False
 
     def __bool__(self) -> bool:
@@ -82,7 +84,7 @@ class Paging:
         return {name: self.marker} if self.marker else {}
 
     def go_to(self, marker: str | None) -> None:
-        self._seen.add(self.marker)
-        if marker and marker in self._seen:
-            raise ReconcileError("Azure's listing leads back to a page that it has given already", "Try again later.")
+        self._reads[self.marker] += 1
+        if marker and self._reads[marker] >= _MOST_READS_OF_A_PAGE:
+            raise ReconcileError("Azure's listing keeps leading back to the same page", "Try again later.")
         self.marker, self._is_over = marker or "", not marker

@@ -47,8 +47,8 @@ def test_throttling_server_errors_and_dropped_connections_are_outlasted(remote, 
 @pytest.mark.parametrize("remote", ["blob", "file"], indirect=True)
 def test_a_listing_that_goes_round_in_a_circle_is_an_error(remote, sandbox):
     page = "<EnumerationResults><NextMarker>again</NextMarker></EnumerationResults>"
-    sandbox.play("GET", "comp=list", 200, {}, page, times=2)
-    with pytest.raises(ReconcileError, match="leads back to a page"):
+    sandbox.play("GET", "comp=list", 200, {}, page, times=11)
+    with pytest.raises(ReconcileError, match="keeps leading back"):
         remote.store.list("data/")
 
 
