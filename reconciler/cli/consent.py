@@ -60,9 +60,12 @@ class Consent:
         if self.reporting.form != "text" or not sys.stdout.isatty():
             for text in plan_text(made, verbose=self.reporting.verbose):
                 output.diagnostics.print(text)
-        if click.confirm("\nThis plan is destructive. Carry it out?", err=True):
-            return None
-        return Problem("declined, so nothing was changed")
+        try:
+            is_agreed = click.confirm("\nThis plan is destructive. Carry it out?", err=True)
+        except click.Abort:
+            click.echo(err=True)  # Ctrl-C leaves the cursor behind the question.
+            raise
+        return None if is_agreed else Problem("declined, so nothing was changed")
 
 
 def _hold_to(agreed: "Operation", fresh: "Operation") -> Problem | None:

@@ -108,7 +108,8 @@ def test_independent_steps_run_side_by_side(project, sandbox):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 @pytest.mark.parametrize(
-    ("answer", "code", "size"), [("y", 0, "STANDARD_NC24ADS_A100_V4"), ("n", 1, "STANDARD_NC6S_V3")]
+    ("answer", "code", "size"),
+    [("y\n", 0, "STANDARD_NC24ADS_A100_V4"), ("n\n", 1, "STANDARD_NC6S_V3"), ("\4", 130, "STANDARD_NC6S_V3")],
 )
 def test_on_a_terminal_a_destructive_plan_is_coloured_and_asked_about(project, portal, monkeypatch, answer, code, size):
     project.declare(compute={"gpu": CLUSTER})
@@ -121,14 +122,15 @@ def test_on_a_terminal_a_destructive_plan_is_coloured_and_asked_about(project, p
     while b"Carry it out? [y/N]" not in shown:
         shown += os.read(ours, 4096)
     os.close(theirs)
-    os.write(ours, f"{answer}\n".encode())
+    os.write(ours, answer.encode())
     with pytest.raises((OSError, EOFError)):
-        while os.read(ours, 4096):
-            pass
+        while more := os.read(ours, 4096):
+            shown += more
         raise EOFError
     os.close(ours)
 
     assert b"\x1b[1;31m-/+ replace " in shown
+    assert (b"\nInterrupted." in shown) == (code == 130)
     assert (process.wait(), portal.cluster()["vmSize"]) == (code, size)
 
 
