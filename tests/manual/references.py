@@ -28,7 +28,8 @@ _FORMATS = {
 
 def _prose(text):
     """Markdown would take variables for mathematics, and <key> for a tag."""
-    parts = re.split(r"(`[^`]*`)", re.sub(r"(?<![`\w])(\$\{\{.*?\}\}|\$\{.*?\}|--[a-z][a-z-]*)", r"`\1`", text))
+    code = r"`[^`]*`|(?<!\w)(\$\{\{.*?\}\}|\$\{.*?\}|--[a-z][a-z-]*)"
+    parts = re.split(r"(`[^`]*`)", re.sub(code, lambda found: f"`{found[1]}`" if found[1] else found[0], text))
     return "".join(part if part.startswith("`") else re.sub(r"([<*])", r"\\\1", part) for part in parts)
 
 
