@@ -2,17 +2,18 @@
 
 import re
 
+from reconciler.profile.scalars import GUID
+
 WORKSPACE_STORE = "workspaceblobstore"
 SHARE_DATASTORES = ("workspacefilestore", "workspaceworkingdirectory")
 DATASTORES = (WORKSPACE_STORE, "workspaceartifactstore", *SHARE_DATASTORES)
 """Every workspace has these."""
 
-_GUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _VOLUME = re.compile(
-    rf"azureml(-metrics|-environments|-(blob|file)store-{_GUID})?|code-{_GUID}|{_GUID}-\w+|[0-9a-f]{{8}}-[0-9a-f]-{_GUID}"
+    rf"azureml(-metrics|-environments|-(blob|file)store-{GUID})?|code-{GUID}|{GUID}-\w+|[0-9a-f]{{8}}-[0-9a-f]-{GUID}"
     r"|aml-environment-image-build|revisions|snapshots|snapshotzips|insights-(logs|metrics)-.+|\$logs"
 )
-_SECRET = re.compile(rf"{_GUID}-.+")
+_SECRET = re.compile(rf"{GUID}-.+")
 _OF_JOBS = re.compile(r"azureml_anonymous|azureml_.+_(input|output)_.+")
 # Azure refuses these prefixes in the name of a user's environment.
 _ENVIRONMENT = re.compile(r"(?i)(azureml|microsoft).*|CliV2AnonymousEnvironment")

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from reconciler.cloud.jobs import Run
 from reconciler.errors import ReconcileError
-from reconciler.profile.references import DatastorePath, find_datastore_path
+from reconciler.profile.references import DatastorePath, find_datastore_path, tidy_path
 from reconciler.sync.download import download
 from reconciler.sync.store import RemoteFile, Store, joined
 
@@ -48,11 +48,11 @@ def locate_folder(run: Run, folder: str, datastores: Datastores, holder: Run | N
     """
     if found := find_datastore_path(folder):
         return found
-    parts = [part for part in folder.replace("\\", "/").split("/") if part not in ("", ".")]
+    parts = tidy_path(folder).split("/")
     if ".." in parts or "://" in folder:
         hint = "Give an output's name, a folder of the run such as logs, or azureml://datastores/NAME/paths/FOLDER."
         raise ReconcileError(f"{folder} is not a folder of the run", hint)
-    output = parts.pop(0) if parts and parts[0] in run.outputs else ARTIFACTS
+    output = parts.pop(0) if parts[0] in run.outputs else ARTIFACTS
     place = locate(holder if holder and output != ARTIFACTS else run, output, datastores)
     return place._replace(path=joined(place.path, *parts))
 
