@@ -63,7 +63,7 @@ class Bench:
         }
         self.auditor = Auditor(sandbox)
         self.rehearsed = cache(self._rehearse)
-        self._save("after None")
+        self.save("after None")
 
     def close(self):
         self.project.client.close()
@@ -72,21 +72,21 @@ class Bench:
         phase = PHASES[name]
         if phase.after:
             self.rehearsed(phase.after)
-        self._restore(f"after {phase.after}")
+        self.restore(f"after {phase.after}")
         phase.arrange(self.project, self.auditor)
-        self._save(name)
+        self.save(name)
         before = self.auditor.survey()
         self.sandbox.clear_requests()
         done = self.run(name)
         requests = self.sandbox.requests()
         assert done.code == 0, done.err
         assert {change["action"] for change in done.json["changes"]} == phase.actions, done.out
-        self._save(f"after {name}")
+        self.save(f"after {name}")
         assert self.run(name).json["changes"] == []  # As after a fault. It may still tidy the record.
         sections = {change["address"].partition(".")[0] for change in done.json["changes"]}
         return Rehearsed(requests, sections, before, facts(self.auditor.survey()), self._results())
 
-    def _save(self, name):
+    def save(self, name):
         self.sandbox.save(self._saved / name / "sandbox")
         shutil.copytree(self._machine, self._saved / name / "machine")
         self._profiles[name] = self.project.profile
@@ -94,9 +94,9 @@ class Bench:
     def go_to(self, name):
         """Azure and the user's machine, as the phase's command finds them."""
         self.rehearsed(name)
-        self._restore(name)
+        self.restore(name)
 
-    def _restore(self, name):
+    def restore(self, name):
         self.sandbox.restore(self._saved / name / "sandbox")
         shutil.rmtree(self._machine)
         shutil.copytree(self._saved / name / "machine", self._machine)

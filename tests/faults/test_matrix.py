@@ -79,14 +79,16 @@ HARM = {
     "a lock is stuck": lambda bench: bench.auditor.record_blob.acquire_lease(60),
     "differs from a run without faults": lambda bench: _images(bench.auditor).delete_blob("scans/c.txt"),
     "the job has run for": lambda bench: (bench.project.root.parent / "runs").write_text("one two two"),
+    "steps differ": lambda bench: (bench.project.root.parent / "steps").write_text("a"),
+    "the downloads differ": lambda bench: bench.project.write({"results/x": "1"}),
 }
 
 
-def test_each_broken_promise_is_noticed(bench, tmp_path):
+def test_each_broken_promise_is_noticed(bench):
     bench.suffer("replace", [])
-    bench.sandbox.save(tmp_path / "whole")
+    bench.save("whole")
     for complaint, harm in HARM.items():
-        bench.sandbox.restore(tmp_path / "whole")
+        bench.restore("whole")
         harm(bench)
         with pytest.raises(AssertionError, match=complaint):
             bench.assert_whole("replace")
